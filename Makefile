@@ -1,0 +1,56 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: ingest test lint format docs wheel-check clean
+
+# SRC reaches the shell through the environment, so that a path stays a path whatever it holds.
+override SRC := $(value SRC)
+export SRC
+
+ingest: $(VENV)/.core
+ifeq ($(SRC),)
+	@$(BIN)/warphouse ingest examples/layer-baseline examples/layer-candidate
+	@$(BIN)/warphouse ingest examples/sampling --pattern '*/bsz{bsz}/{method}.*'
+	@$(BIN)/warphouse sql "FROM overview() WHERE run LIKE 'layer-%'"
+else
+	@source="$$SRC"; case "$$source" in "~/"*) source="$$HOME/$${source#??}";; esac; \
+	if [ -e "$$source" ]; then set -- "$$source"; else set -- $$source; fi; \
+	$(BIN)/warphouse ingest -- "$$@"
+	@$(BIN)/warphouse query overview
+endif
+
+test: $(VENV)/.test
+	$(BIN)/pytest
+
+# mypy cannot follow an editable install's import hook, so it reads a tree of the installed shape.
+lint: $(VENV)/.test $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/typed && mkdir -p build/typed && cp -R warphouse build/typed && cp -R ingest queries schema build/typed/warphouse
+	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p warphouse
+
+format: $(VENV)/.lint
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+docs: $(VENV)/.core
+	$(BIN)/python -m warphouse._reference docs
+
+wheel-check: $(VENV)/.core
+	sh .ci/wheel-check $(BIN)/python
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "warphouse needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.core: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@ $(VENV)/.core
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info

@@ -1,0 +1,58 @@
+"""Small steps between Arrow and numpy that several readers take."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from warphouse.schema._arrow import coded
+
+Integers = NDArray[np.int64]
+MISSING = -(1 << 62)
+
+
+def flat(column: Any) -> pa.Array:
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def integers(column: Any, missing: int = MISSING) -> Integers:
+    values: Integers = flat(pc.fill_null(column.cast(pa.int64()), missing)).to_numpy()
+    return values
+
+
+def nullable(values: NDArray[Any], known: NDArray[np.bool_]) -> pa.Array:
+    return pa.array(values, mask=~known)
+
+
+def rounded(values: NDArray[np.float64]) -> pa.Array:
+    """Integers, with NULL for NaN."""
+    known = np.isfinite(values)
+    return nullable(np.rint(np.clip(np.where(known, values, 0), MISSING, -MISSING)).astype(np.int64), known)
+
+
+def factorize(column: Any) -> tuple[NDArray[np.int32], list[Any]]:
+    """Each row's index into the column's distinct values, of which NULL may be one."""
+    column = flat(column if isinstance(column, pa.Array | pa.ChunkedArray) else pa.array(column))
+    if not pa.types.is_dictionary(column.type):
+        column = column.dictionary_encode()
+    values = column.dictionary.to_pylist()
+    if column.null_count:
+        return pc.fill_null(column.indices, len(values)).to_numpy(), [*values, None]
+    return column.indices.to_numpy(), values
+
+
+def first_rows(codes: NDArray[Any], count: int) -> Integers:
+    """The first row of each code, or -1."""
+    first = np.full(count, -1, np.int64)
+    first[codes[::-1]] = np.arange(len(codes))[::-1]
+    return first
+
+
+def map_distinct(column: Any, function: Callable[[Any], Any], kind: pa.DataType | None = None) -> pa.Array:
+    """Apply a Python function once per distinct value. The result is text unless `kind` says otherwise."""
+    codes, values = factorize(column)
+    mapped = [None if value is None else function(value) for value in values]
+    return coded(codes, mapped) if kind is None else pa.array(mapped, kind).take(codes)

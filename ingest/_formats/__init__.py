@@ -1,0 +1,1 @@
+"""One module per format. Each lists its readers in READERS."""

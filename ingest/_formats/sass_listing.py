@@ -1,0 +1,56 @@
+"""SASS as cuobjdump, nvdisasm and Triton list it."""
+
+import re
+
+from warphouse.ingest import Input, Output, Reader, Span
+from warphouse.ingest._sass import ARCH, FunctionWriter, read_listing
+
+_FUNCTION = rb"[ \t]*(?:Function ?: ?\S|\.section[ \t]+\.text\.)"
+_NEXT_FUNCTION = re.compile(rb"\n(?=" + _FUNCTION + rb")")
+_INSTRUCTION = re.compile(rb"\n[ \t]*(?:/\*[0-9a-f]{4}\*/[ \t{]+|(?:[-\d]+:){3}[-Y]:[0-9a-f]+\s+)[@A-Z]")
+_NVDISASM = re.compile(rb'\n\s*\.elftype\s+@"ET_')
+_ENDS_WHOLE = re.compile(r"(?:@\S+\s+)?(?:NOP|BRA|RET|BPT)")
+
+
+def _architecture_before(file: Input, offset: int) -> str | None:
+    """nvdisasm names it once, at the top. cuobjdump repeats it under each function's name."""
+    for span in (Span(max(offset - 4000, 0), offset), Span(0, min(offset, 4000))):
+        if named := ARCH.findall(file.read(span).decode(errors="replace")):
+            return f"sm_{named[-1]}"
+    return None
+
+
+def add_listing(file: Input, span: Span, out: Output) -> None:
+    text = file.read(span).decode(errors="replace")
+    functions = FunctionWriter(out, span.start)
+    for body, listed in read_listing(text, _architecture_before(file, span.start)):
+        last = span.end >= file.size and text.endswith(listed)
+        if last and not (body.texts and (_ENDS_WHOLE.match(body.texts[-1]) or _closes(listed, body.texts[-1]))):
+            out.problem(f"the listing is cut short inside {body.spelling[:60]}, which was skipped", offset=file.size)
+        else:
+            functions.add(body)
+    functions.close()
+
+
+def _closes(listed: str, last: str) -> bool:
+    """Triton's listing drops the closing jump and padding."""
+    return listed.startswith("Function:") and "EXIT" in last
+
+
+class SassListing(Reader):
+    format = "sass"
+    tool = "compiler"
+
+    def recognises(self, head: bytes) -> bool:
+        if _NVDISASM.search(head, 0, 4096):  # Its code can come after megabytes of debug data.
+            return True
+        return bool((re.match(_FUNCTION, head) or _NEXT_FUNCTION.search(head)) and _INSTRUCTION.search(head))
+
+    def split(self, file: Input) -> list[Span]:
+        return file.spans(_NEXT_FUNCTION)
+
+    def read(self, file: Input, part: Span, out: Output) -> None:
+        add_listing(file, part, out)
+
+
+READERS = [SassListing()]

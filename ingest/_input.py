@@ -1,0 +1,77 @@
+"""The file that a reader reads, and how it is cut into parts."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from warphouse.errors import ReadError
+from warphouse.ingest import _limits
+
+_LINE_END = re.compile(rb"\n")
+
+
+class Span(NamedTuple):
+    """Bytes from `start` up to, and not including, `end`."""
+
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Input:
+    """A local file, decompressed and in UTF-8. A log may have grown past `size`; read no further."""
+
+    path: Path
+    size: int
+    scratch: Path  # A folder for this file's temporary data.
+    _decimal: str | None = None
+    _part_bytes: int = _limits.PART_BYTES
+
+    def read(self, span: Span | None = None) -> bytes:
+        """The bytes of a span, or of a whole file that is small enough to hold."""
+        if span is None and self.size > _limits.DOCUMENT_BYTES:
+            raise ReadError(f"this format is read whole, and the file is over {_limits.DOCUMENT_BYTES >> 20} MiB")
+        start, end = span or (0, self.size)
+        wanted = max(min(end, self.size) - start, 0)
+        with self.path.open("rb") as stream:
+            stream.seek(start)
+            data = stream.read(wanted)
+        if len(data) < wanted:
+            raise ReadError("the file shrank while it was being read. Ingest it again")
+        return data
+
+    def spans(self, boundary: re.Pattern[bytes] = _LINE_END, within: Span | None = None) -> list[Span]:
+        """Parts of bounded size, each ending where a match of `boundary` ends: by default, whole lines."""
+        return self._cut(lambda window: found.end() if (found := boundary.search(window)) else None, within)
+
+    def _cut(self, find: Callable[[bytes], int | None], within: Span | None = None) -> list[Span]:
+        start, end = within or (0, self.size)
+        spans = []
+        while start < end:
+            aim, reach, cut = start + self._part_bytes, 1 << 16, None
+            while aim < end and not (cut := find(self.read(Span(aim, min(aim + reach, end))))):
+                if aim + reach >= end:
+                    break
+                if reach >= _limits.LINE_BYTES:
+                    raise _limits.too_long(aim)
+                reach = min(reach * 8, _limits.LINE_BYTES)
+            spans.append(Span(start, aim + cut if cut else end))
+            start = spans[-1].end
+        return spans
+
+    def _find_all(self, needle: bytes) -> Iterator[int]:
+        step = 1 << 20
+        for start in range(0, self.size, step):
+            block, at = self.read(Span(start, start + step + len(needle) - 1)), -1
+            while (at := block.find(needle, at + 1)) >= 0:
+                yield start + at
+
+    def _line_numbers(self, offsets: Iterable[int]) -> dict[int, int]:
+        numbers, line, reached = {}, 1, 0
+        for offset in sorted(set(offsets)):
+            for start in range(reached, offset, _limits.PART_BYTES):
+                line += self.read(Span(start, min(start + _limits.PART_BYTES, offset))).count(b"\n")
+            numbers[offset], reached = line, offset
+        return numbers

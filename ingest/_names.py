@@ -1,0 +1,78 @@
+"""The key under which every tool's spelling of a kernel's name is the same."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+import pycxxfilt
+
+from warphouse._hashing import make_id
+
+_UNNAMED = re.compile(r"\(anonymous namespace\)::|<?unnamed>::|_GLOBAL__N_\w*::|\[abi:\w+\]| \[clone [.\w]+\]")
+_LAMBDA_NUMBER = re.compile(r"\(instance (\d+)\)")
+_LLVM_LAMBDA = re.compile(r"'lambda(\d*)'")
+_INNERMOST_PARENTHESES = re.compile(r"(&?)\(([^()]*)\)")
+_QUALIFIED_TAIL = re.compile(r"(?:(\w+)::)?([^\s:*&]+)$")
+_NOISE = re.compile(r"\b(?:const|volatile|__restrict(?:__)?|restrict|struct|class|enum)\b|\bvoid (?=\w)")
+_NAMESPACE = re.compile(r"\b\w+::")
+_INTEGER_SUFFIX = re.compile(r"\b(\d+)[uUlL]+\b")
+_BOOLEAN = re.compile(r"\b(?:true|false)\b")
+
+
+class Kernel(NamedTuple):
+    name: str  # Demangled.
+    key: str
+    variant: str  # What the key drops and tools mostly keep: the innermost namespace, and a template's parameters.
+    mangled: str | None
+
+    @property
+    def id(self) -> int:
+        return make_id(self.key)
+
+
+def _demangle(name: str) -> str | None:
+    if not name.startswith(("_Z", "__Z")):
+        return None
+    try:
+        return pycxxfilt.demangle(name.removesuffix(".kd"))
+    except ValueError:
+        return None
+
+
+def _split_tail(text: str, opening: str, closing: str) -> tuple[str, str | None]:
+    """Split off the bracketed group that ends the text. From the end, since a return type may hold a bare `<`."""
+    if text.endswith(closing):
+        depth = 0
+        for at in range(len(text) - 1, -1, -1):
+            depth += (text[at] == closing) - (text[at] == opening)
+            if depth == 0:
+                return text[:at].rstrip(), text[at + 1 : -1]
+    return text, None
+
+
+def _plain_types(text: str) -> str:
+    text = _LAMBDA_NUMBER.sub(r"#\1", text)
+    text = _LLVM_LAMBDA.sub(lambda found: f"lambda#{int(found[1] or -1) + 2}", text)
+    text = re.sub(r"\)\s*::", ")@", _NOISE.sub("", text))  # A lambda's enclosing function is no namespace.
+    count = 1
+    while count:  # Casts and parameter lists go; the parentheses of `&(function)` only wrap.
+        text, count = _INNERMOST_PARENTHESES.subn(lambda found: found[1] + found[2] * len(found[1]), text)
+    text = _INTEGER_SUFFIX.sub(r"\1", _NAMESPACE.sub("", text))
+    text = _BOOLEAN.sub(lambda found: str(int(found[0] == "true")), text)
+    text = re.sub(r"[\[{]?lambda\s*(#\d+)[\]}]?", r"\1", text)
+    return re.sub(r"\s+|@\s*operator", "", text).replace("::", "@")
+
+
+@lru_cache(maxsize=1 << 16)
+def kernel(spelling: str) -> Kernel:
+    spelling = spelling.strip()
+    demangled = _demangle(spelling)
+    name, mangled = demangled or spelling, spelling if demangled else None
+    head, parameters = _split_tail(_UNNAMED.sub("", name).removesuffix(".kd"), "(", ")")
+    head, arguments = _split_tail(head, "<", ">")
+    tail = _QUALIFIED_TAIL.search(head[-2000:])
+    if not tail or (parameters is None and arguments is None and "::" not in head):
+        return Kernel(name, head or name, "", mangled)
+    signature = "" if parameters is None else f"({_plain_types(parameters)})".replace("(void)", "()")
+    key = tail[2] + (signature if arguments is None else f"<{_plain_types(arguments)}>")
+    return Kernel(name, key, f"{tail[1] or ''}{signature}", mangled)

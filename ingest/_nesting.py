@@ -1,0 +1,36 @@
+"""Finds the innermost of nested ranges at many times at once, without a range join."""
+
+import numpy as np
+
+from warphouse.ingest._arrays import Integers
+
+
+class Nest:
+    """Ranges that may nest or overlap. Results are indices into the arrays given, or -1."""
+
+    def __init__(self, starts: Integers, ends: Integers) -> None:
+        self._order = np.lexsort((-ends, starts))
+        self._starts = starts[self._order]
+        # Index -1 is an endless range around all the others, at which every climb stops.
+        self._ends = np.append(ends[self._order], np.iinfo(np.int64).max)
+        self._parents = np.arange(-1, len(starts) - 1)
+        climbing = np.arange(len(starts))
+        while len(climbing := climbing[self._ends[self._parents[climbing]] < self._ends[climbing]]):
+            self._parents[climbing] = self._parents[self._parents[climbing]]
+
+    def _given(self, places: Integers) -> Integers:
+        return np.append(self._order, -1)[places]
+
+    def innermost(self, times: Integers) -> Integers:
+        """The range that began last among those open at each time."""
+        found = np.searchsorted(self._starts, times, side="right") - 1
+        climbing = np.arange(len(times))
+        while len(climbing := climbing[self._ends[found[climbing]] <= times[climbing]]):
+            found[climbing] = self._parents[found[climbing]]
+        return self._given(found)
+
+    def parents(self) -> Integers:
+        """The innermost range around each range."""
+        parents = np.empty_like(self._order)
+        parents[self._order] = self._given(self._parents)
+        return parents

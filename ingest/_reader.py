@@ -1,0 +1,66 @@
+"""The interface of a reader, and how one is chosen for a file."""
+
+import importlib
+import pkgutil
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any, BinaryIO, ClassVar
+
+from warphouse.errors import WarphouseError
+from warphouse.ingest._decoding import read_head
+from warphouse.ingest._input import Input
+from warphouse.ingest._output import Output
+
+_HEAD_BYTES = 1 << 20
+_LONG_HEAD_BYTES = 64 << 20
+_NCU_BANNER = re.compile(rb"==(?:PROF|WARNING)== ")
+
+
+class Reader(ABC):
+    """One file format."""
+
+    format: ClassVar[str]  # Shown in `sources.format`.
+    tool: ClassVar[str]  # Shown in `sources.tool`.
+    _located: ClassVar[bool] = False  # Whether equal files in two folders are two sources.
+
+    @abstractmethod
+    def recognises(self, head: bytes) -> bool:
+        """Whether a file that begins with these bytes, decompressed and in UTF-8, has this format."""
+
+    def split(self, file: Input) -> Sequence[Any]:
+        """Parts that can be read apart, each in any process. They are pickled."""
+        return [None]
+
+    @abstractmethod
+    def read(self, file: Input, part: Any, out: Output) -> None:
+        """Put the rows of one part into `out`. Raise ReadError to refuse the whole file."""
+
+
+@cache
+def readers() -> dict[str, Reader]:
+    """Every reader by format. Outside ones come first, so that they can claim a dialect of a built-in format."""
+    found: list[Reader] = []
+    for entry in entry_points(group="warphouse.readers"):
+        try:
+            found.append(entry.load()())
+        except Exception as error:
+            raise WarphouseError(f"the reader {entry.value} does not load ({error!r}): mend or uninstall it") from error
+    for module in pkgutil.iter_modules([str(Path(__file__).parent / "_formats")]):
+        found += importlib.import_module(f"{__package__}._formats.{module.name}").READERS
+    return {reader.format: reader for reader in found}
+
+
+def recognise(stream: BinaryIO) -> Reader | None:
+    for size in (_HEAD_BYTES, _LONG_HEAD_BYTES):
+        stream.seek(0)
+        head = read_head(stream, size)
+        if found := next((reader for reader in readers().values() if reader.recognises(head)), None):
+            return found
+        # Nsight Compute prints its table after everything that the program printed.
+        if not _NCU_BANNER.search(head):
+            break
+    return None

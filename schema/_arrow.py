@@ -1,0 +1,65 @@
+"""The stored tables as Arrow schemas."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from warphouse.schema._definitions import tables
+
+_TYPES = {
+    "BIGINT": pa.int64(),
+    "BOOLEAN": pa.bool_(),
+    "DOUBLE": pa.float64(),
+    "INTEGER": pa.int32(),
+    "MAP(VARCHAR, VARCHAR)": pa.map_(pa.string(), pa.string()),
+    "MAP(VARCHAR, DOUBLE)": pa.map_(pa.string(), pa.float64()),
+    "TIMESTAMP": pa.timestamp("us"),
+    "VARCHAR": pa.string(),
+}
+
+
+@cache
+def arrow_schema(table: str) -> pa.Schema:
+    return pa.schema(
+        (column.name, pa.list_(_TYPES[column.type[:-2]]) if column.type.endswith("[]") else _TYPES[column.type])
+        for column in tables()[table].columns
+    )
+
+
+def coded(codes: Any, values: Any) -> pa.Array:
+    """Text that repeats, kept as a dictionary all the way to Parquet."""
+    values = values if isinstance(values, pa.Array) else pa.array(values, pa.string())
+    # Parquet's writer takes no NULL inside a dictionary, and gives up on one that holds a value twice.
+    distinct = values.dictionary_encode()
+    if len(distinct.dictionary) == len(values):
+        return pa.DictionaryArray.from_arrays(pa.array(codes, pa.int32()), values, safe=False)
+    return distinct.take(codes)
+
+
+def _column(values: Any, kind: pa.DataType, length: int) -> pa.Array:
+    if values is None:
+        return pa.nulls(length, kind)
+    if isinstance(values, str):
+        return coded(np.zeros(length, np.int32), [values])
+    if isinstance(values, int | float):
+        return pa.repeat(pa.scalar(values, kind), length)
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values if pa.types.is_dictionary(values.type) else values.cast(kind)
+    return pa.array(values, kind)
+
+
+def build(schema: pa.Schema, columns: Mapping[str, Any]) -> pa.Table:
+    """A table from sequences. A single value fills its column, and a column left out is NULL."""
+    if unknown := columns.keys() - set(schema.names):
+        raise ValueError(f"no column named {', '.join(sorted(unknown))}; there are {', '.join(schema.names)}")
+    length = next((len(v) for v in columns.values() if not isinstance(v, str | int | float | None)), 1)
+    return pa.table({field.name: _column(columns.get(field.name), field.type, length) for field in schema})
+
+
+def concatenate(pieces: Sequence[pa.Table], schema: pa.Schema) -> pa.Table:
+    if all(piece.schema == pieces[0].schema for piece in pieces):
+        return pa.concat_tables(pieces)
+    return pa.concat_tables(piece.cast(schema) for piece in pieces)

@@ -1,0 +1,63 @@
+"""Turns definitions into the statements that build a DuckDB catalog."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from warphouse.schema._definitions import Definition, scalar_macros, tables, views
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def point_at_files(table: str, files: Sequence[str]) -> str:
+    """The one view per stored table that changes with each commit."""
+    if files:
+        # DuckDB takes each name for a glob, in which only a bracket makes a wildcard literal.
+        names = ", ".join(literal(re.sub(r"[*?\[]", r"[\g<0>]", file)) for file in files)
+        rows = f"FROM read_parquet([{names}], hive_partitioning = false)"
+    else:
+        nulls = ", ".join(f"NULL::{column.type} AS {identifier(column.name)}" for column in tables()[table].columns)
+        rows = f"SELECT {nulls} WHERE false"
+    return f"CREATE OR REPLACE VIEW _files_{table} AS {rows}"
+
+
+def _view(view: Definition, sql: str) -> Iterator[str]:
+    yield f"CREATE VIEW {view.name} AS {sql}\n"
+    if view.public:
+        yield f"COMMENT ON VIEW {view.name} IS {literal(view.comment)}"
+        for column in view.columns:
+            yield f"COMMENT ON COLUMN {view.name}.{identifier(column.name)} IS {literal(column.comment)}"
+
+
+def _table_macro(macro: Definition) -> Iterator[str]:
+    signature = ", ".join(identifier(p.name) + (f" := {p.default}" if p.default else "") for p in macro.parameters)
+    yield f"CREATE MACRO {macro.name}({signature}) AS TABLE {_deferred(macro)}"
+    yield f"COMMENT ON MACRO TABLE {macro.name} IS {literal(macro.comment)}"
+
+
+def _deferred(query: Definition) -> str:
+    """The query as text that is bound when it is called, with each argument quoted into it.
+
+    Binding every query at each rebuild would take seconds, and a parameter would capture any column of its name.
+    """
+    pieces = re.split(rf"\$({'|'.join(p.name for p in query.parameters) or '(?!)'})\b", query.sql)
+    quoted = (f"_quoted({identifier(piece)})" if i % 2 else literal(piece) for i, piece in enumerate(pieces))
+    return f"FROM query(concat({', '.join(quoted)}))"
+
+
+def empty_catalog(queries: Iterable[Definition]) -> Iterator[str]:
+    for table in tables().values():
+        yield point_at_files(table.name, [])
+        yield from _view(table, f"FROM _files_{table.name}")
+    for macro in scalar_macros():
+        yield macro.sql
+        yield f"COMMENT ON MACRO {macro.name} IS {literal(macro.comment)}"
+    for view in views().values():
+        yield from _table_macro(view) if view.parameters else _view(view, view.sql)
+    for query in queries:
+        yield from _table_macro(query)

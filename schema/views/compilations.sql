@@ -1,0 +1,27 @@
+-- One row per Triton build in a run. A build that is only launched, never logged, has its options but no code.
+WITH builds AS (
+    SELECT
+        run, compilation_hash, min(kernel_name) AS kernel_name, max((has_event, metadata))[2] AS metadata,
+        any_value(constants) AS constants, min(stack) AS stack, min(function_id) AS function_id, min(position) AS position
+    FROM _compilations
+    GROUP BY run, compilation_hash
+)
+SELECT
+    run,
+    compilation_hash,
+    kernel_name,
+    position,  -- Byte of its log at which it first appears, which orders the builds.
+    try_cast(metadata ->> 'num_warps' AS INTEGER) AS num_warps,  -- Warps per block.
+    try_cast(metadata ->> 'num_stages' AS INTEGER) AS num_stages,  -- Stages of the software pipeline.
+    try_cast(metadata ->> 'num_ctas' AS INTEGER) AS num_ctas,  -- Blocks per cluster.
+    try_cast(metadata ->> 'shared' AS INTEGER) AS shared_bytes,  -- Shared memory per block.
+    metadata ->> 'arch' AS arch,  -- Architecture as Triton names it.
+    metadata ->> 'triton_version' AS triton_version,  -- Version of Triton.
+    constants,
+    concat_ws(' ', array_to_string([e.key || '=' || e.value FOR e IN map_entries(constants)], ' ').nullif(''),
+        'warps=' || num_warps, 'stages=' || num_stages, 'ctas=' || nullif(num_ctas, 1)
+    ) AS config,  -- Constants, warps and stages on one line.
+    function_id,
+    metadata::JSON AS metadata,
+    stack::JSON AS stack
+FROM builds

@@ -1,0 +1,24 @@
+-- One row per launch, with the common Nsight Compute metrics as columns. They are NULL where none was measured.
+SELECT
+    l.run,
+    l.record_id,
+    l.kernel_id,
+    l.kernel_name,
+    l.duration_ns,
+    l.ncu_duration_ns,
+    l.ncu_match,
+    l.registers,
+    c.occupancy_pct,
+    c.theoretical_occupancy_pct,
+    c.compute_pct,
+    c.memory_pct,
+    c.dram_pct,
+    c.tensor_pct,
+    c.dram_bytes,
+    c.l1_hit_pct,
+    c.l2_hit_pct,
+    c.executed_instructions,
+    c.ipc,
+    c.waves
+FROM launches AS l
+LEFT JOIN _counters AS c ON c.run = l.run AND c.ncu_record_id = l.ncu_record_id

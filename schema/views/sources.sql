@@ -1,0 +1,14 @@
+-- One row per ingested file.
+SELECT
+    source_id,  -- Key of the source: a hash of run and content.
+    run,
+    path,
+    format,
+    tool,
+    tags,
+    coalesce(try_cast(tags['rank'] AS INTEGER), rank) AS rank,  -- From a `rank` tag, else the file, else its name.
+    size_bytes,
+    content_hash,
+    modified_at,
+    launch_count
+FROM _sources

@@ -1,0 +1,17 @@
+"""A columnar warehouse for GPU kernel profiles."""
+
+from __future__ import annotations
+
+import os
+
+from warphouse._pipeline.summary import FileResult, IngestSummary
+from warphouse._warehouse import Warehouse
+from warphouse.errors import WarphouseError
+
+__version__ = "0.1.0"
+__all__ = ["FileResult", "IngestSummary", "Warehouse", "WarphouseError", "open"]
+
+
+def open(path: str | os.PathLike[str] | None = None) -> Warehouse:
+    """The warehouse at `path`, else at $WARPHOUSE_PATH, else at ./warehouse. The first ingest creates it."""
+    return Warehouse(path or os.environ.get("WARPHOUSE_PATH") or "warehouse")

@@ -1,0 +1,98 @@
+"""What `ingest` prints: progress on long work, then what was loaded, skipped and matched."""
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from warphouse import IngestSummary, Warehouse
+from warphouse._cli.app import counted, say
+
+_QUIET_SECONDS = 1.5
+_LOG_SECONDS = 10
+_LISTED = 10
+_TOOLS = {"ncu": "Nsight Compute", "tritonparse": "Triton"}
+
+
+@contextmanager
+def progress_display() -> Iterator[Callable[[int, int], None]]:
+    """A bar on a terminal, and an occasional line in a log. Short work shows neither."""
+    due, bar = time.monotonic() + _QUIET_SECONDS, list[Any]()
+
+    def show(done: int, total: int) -> None:
+        nonlocal due
+        if time.monotonic() < due:
+            return
+        if not sys.stderr.isatty():
+            say(f"Read {done / 1e6:,.0f} of {total / 1e6:,.0f} MB")
+            due = time.monotonic() + _LOG_SECONDS
+            return
+        if not bar:
+            from rich.console import Console
+            from rich.progress import DownloadColumn, Progress
+
+            bar.append(
+                Progress(
+                    *Progress.get_default_columns(), DownloadColumn(), console=Console(stderr=True), transient=True
+                )
+            )
+            bar[0].start()
+            bar[0].add_task("Reading", total=total)
+        bar[0].update(0, completed=done)
+
+    try:
+        yield show
+    finally:
+        for each in bar:
+            each.stop()
+
+
+def _report_stored(warehouse: Warehouse, summary: IngestSummary) -> None:
+    from warphouse._results import dicts
+    from warphouse.schema._statements import literal
+
+    loaded = summary.with_status("loaded")
+    runs = sorted({file.run for file in loaded})
+    chosen = f"run IN ({', '.join(map(literal, runs))})"
+    with warehouse.connect() as connection:
+        supplied = dicts(connection, f"FROM _supplied WHERE {chosen}")
+        # With one tool there is nothing to match, and the query would only cost time.
+        matches = dicts(connection, f"FROM _match_counts WHERE {chosen}") if any(r["others"] for r in supplied) else []
+        paths = ", ".join(literal(file.path) for file in loaded if file.problems)
+        problems = (
+            dicts(connection, f"FROM problems WHERE {chosen} AND path IN ({paths}) LIMIT {_LISTED}") if paths else []
+        )
+    for run in runs[:_LISTED]:
+        parts = [counted(sum(file.run == run for file in loaded), "file")]
+        parts += [f"{counted(row['launches'], 'launch')} from {row['tool']}" for row in supplied if row["run"] == run]
+        joined = Counter[str]()
+        for row in (row for row in matches if row["run"] == run):
+            joined[row["tool"]] += row["launches"] * (row["verdict"] != "ambiguous")
+        parts += [f"{joined[tool]:,} matched to {name}" for tool, name in _TOOLS.items() if tool in joined]
+        say(f"{run}: {', '.join(parts)}")
+    if len(runs) > _LISTED:
+        say(f"... and {counted(len(runs) - _LISTED, 'more run')}")
+    for row in [row for row in matches if row["reason"]][:_LISTED]:
+        say(
+            f"warning: {row['run']}: {counted(row['launches'], 'launch')} not matched to {_TOOLS[row['tool']]}: {row['reason']}"
+        )
+    for row in problems:
+        say(f"warning: {row['path']}: {'line ' + str(row['line']) + ': ' if row['line'] else ''}{row['message']}")
+
+
+def report_ingest(warehouse: Warehouse, summary: IngestSummary) -> None:
+    if summary.with_status("loaded"):
+        _report_stored(warehouse, summary)
+    for file in summary.files:
+        if file.message:
+            say(f"{'error' if file.status == 'refused' else 'warning: skipped'}: {file.path}: {file.message}")
+    count = Counter(file.status for file in summary.files)
+    unrecognised = sum(not file.message for file in summary.with_status("skipped"))
+    parts = [f"Loaded {counted(count['loaded'], 'file')}"]
+    parts += [f"{count[status]:,} {status}" for status in ("unchanged", "refused") if count[status]]
+    parts += [f"{count['skipped']:,} skipped ({unrecognised:,} not recognised)"] * bool(count["skipped"])
+    if problems := sum(file.problems for file in summary.files):
+        parts.append(f"{counted(problems, 'problem')} (warphouse sql 'FROM problems')")
+    say(", ".join(parts) + ".")

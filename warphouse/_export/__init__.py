@@ -1,0 +1,1 @@
+"""Query results as files: training arrays and traces."""

@@ -1,0 +1,47 @@
+-- One timeline's launches inside the window, and the bins that each overlaps.
+-- Variables: run, source, device, origin, span, n.
+CREATE OR REPLACE TEMP TABLE shown AS
+SELECT row_number() OVER (ORDER BY seq) - 1 AS launch, *
+FROM launches
+WHERE run = getvariable('run') AND source_id = getvariable('source') AND device IS NOT DISTINCT FROM getvariable('device')
+    AND start_ns < getvariable('origin') + getvariable('span') AND duration_ns IS NOT NULL
+    AND start_ns + greatest(duration_ns, 1) > getvariable('origin');
+
+CREATE OR REPLACE TEMP TABLE edges AS
+SELECT
+    bin,
+    _bin_edge(bin, getvariable('origin'), getvariable('span'), getvariable('n')) AS start_ns,
+    _bin_edge(bin + 1, getvariable('origin'), getvariable('span'), getvariable('n')) AS end_ns
+FROM range(getvariable('n')) AS bins(bin);
+
+CREATE OR REPLACE TEMP TABLE covered AS
+WITH spread AS (
+    SELECT
+        launch, start_ns, start_ns + greatest(duration_ns, 1) AS end_ns,
+        unnest(generate_series(
+            _bin_of(greatest(start_ns, getvariable('origin')), getvariable('origin'), getvariable('span'), getvariable('n')),
+            _bin_of(least(end_ns, getvariable('origin') + getvariable('span')) - 1,
+                getvariable('origin'), getvariable('span'), getvariable('n'))
+        )) AS bin
+    FROM shown
+)
+SELECT s.launch, s.bin, least(s.end_ns, e.end_ns) - greatest(s.start_ns, e.start_ns) AS overlap_ns
+FROM spread AS s JOIN edges AS e USING (bin);
+
+-- Executed counts where the run has them for a function, else static ones.
+CREATE OR REPLACE TEMP TABLE instruction_weights AS
+WITH counted AS (
+    SELECT i.function_id, i.opcode, m.value AS executed, coalesce(sum(m.value) OVER (PARTITION BY i.function_id), 0) = 0 AS is_static
+    FROM _run_instructions AS i
+    LEFT JOIN instruction_metrics AS m
+        ON m.run = i.run AND m.function_id = i.function_id AND m.pc = i.pc AND m.name = 'inst_executed'
+    WHERE i.run = getvariable('run') AND i.function_id IN (SELECT function_id FROM shown)
+)
+SELECT function_id, opcode, is_static, sum(if(is_static, (opcode <> 'NOP')::DOUBLE, coalesce(executed, 0))) AS weight
+FROM counted
+GROUP BY ALL;
+
+CREATE OR REPLACE TEMP TABLE shown_metrics AS
+SELECT ncu_record_id, name, value
+FROM _united_metrics
+WHERE run = getvariable('run') AND isfinite(value) AND ncu_record_id IN (SELECT ncu_record_id FROM shown);

@@ -1,0 +1,139 @@
+"""One ingest, from its candidates to its summary."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import closing, nullcontext, suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from warphouse._pipeline.committing import Batch, by_run, clash
+from warphouse._pipeline.discovery import Candidate, printable
+from warphouse._pipeline.summary import FileResult
+from warphouse._pipeline.survey import Surveyed, result, survey
+from warphouse._store.log import Log
+from warphouse.errors import MissingExtraError, StoreError
+
+if TYPE_CHECKING:
+    from warphouse._pipeline.tasks import Rows
+    from warphouse._pipeline.workers import Workers
+
+_BATCH_BYTES = 32 << 20
+_BATCH_SECONDS = 30
+_WORTH_A_POOL_BYTES = 4 << 20
+
+
+class Options(NamedTuple):
+    replace: bool = False
+    strict: bool = False
+    decimal: str | None = None
+    progress: Callable[[int, int], None] | None = None  # Hears of the bytes read so far, and in all.
+    cluster: Workers | None = None
+
+
+class Ingest:
+    def __init__(self, log: Log, options: Options) -> None:
+        self._log, self._options = log, options
+        self._results: list[FileResult] = []
+        self._surveyed: defaultdict[str, list[Surveyed]] = defaultdict(list)
+        self._ready: defaultdict[str, list[Surveyed]] = defaultdict(list)
+        self._rows: dict[int, Rows] = {}
+        self._unread: Counter[str] = Counter()
+
+    def run(self, candidates: Sequence[Candidate]) -> list[FileResult]:
+        start = self._log.refresh().version
+        if unread := self._survey(candidates):
+            self._read(unread)
+        self._commit()
+        if self._log.snapshot.version > start:
+            from warphouse._store.upkeep import merge_small_files
+
+            with suppress(StoreError):  # The sources are stored, and a later ingest merges what this one could not.
+                merge_small_files(self._log, thorough=False)
+        return sorted(self._results, key=lambda file: (file.run, file.path))
+
+    def _survey(self, candidates: Sequence[Candidate]) -> list[list[Surveyed]]:
+        """The files that need reading, with equal ones together."""
+        stored = by_run(self._log.snapshot, {candidate.run for candidate in candidates})
+        at_path = {(source.run, source.path): source for sources in stored.values() for source in sources}
+        calls = [(candidate, at_path.get((candidate.run, printable(candidate.file.path)))) for candidate in candidates]
+        for seen in self._options.cluster.map(survey, calls) if self._options.cluster else (survey(*c) for c in calls):
+            if isinstance(seen, FileResult):
+                self._results.append(seen)
+            else:
+                self._surveyed[seen.candidate.run].append(seen)
+        unread: defaultdict[int, list[Surveyed]] = defaultdict(list)
+        for run, files in self._surveyed.items():
+            if reason := clash(files, [] if self._options.replace else stored[run]):
+                self._results += [result(file.candidate, "refused", reason) for file in files]
+                continue
+            for file in files:
+                (self._ready[run] if file.source_id in self._log.snapshot.sources else unread[file.source_id]).append(
+                    file
+                )
+        self._unread.update(files[0].candidate.run for files in unread.values())
+        return list(unread.values())
+
+    def _read(self, unread: list[list[Surveyed]]) -> None:
+        from warphouse._pipeline.scheduling import read_all
+        from warphouse._pipeline.tasks import Job, Rows
+        from warphouse._pipeline.workers import local_workers
+        from warphouse.ingest import _limits
+
+        options, copies = self._options, {files[0].source_id: files for files in unread}
+        jobs = [
+            Job(files[0], self._log.backend, options.strict, options.decimal, _limits.PART_BYTES) for files in unread
+        ]
+        total, done, held, since = sum(files[0].candidate.file.size for files in unread), 0, 0, time.monotonic()
+
+        def advance(size: int) -> None:
+            nonlocal done
+            done += size
+            if options.progress:
+                options.progress(done, total)
+
+        advance(0)
+        chosen = nullcontext(options.cluster) if options.cluster else local_workers(total > _WORTH_A_POOL_BYTES)
+        with chosen as workers, closing(read_all(jobs, workers, advance)) as outcomes:
+            for job, outcome in outcomes:
+                files, run = copies[job.surveyed.source_id], job.surveyed.candidate.run
+                self._unread[run] -= 1
+                if isinstance(outcome, Rows):
+                    self._ready[run] += files
+                    self._rows[job.surveyed.source_id] = outcome
+                    held += sum(rows.nbytes for pieces in outcome.small.values() for rows in pieces)
+                else:
+                    for file in files:
+                        optional = isinstance(outcome, MissingExtraError) and not file.candidate.file.named
+                        self._results.append(result(file.candidate, "skipped" if optional else "refused", str(outcome)))
+                if held > _BATCH_BYTES or time.monotonic() - since > _BATCH_SECONDS:
+                    self._commit()
+                    held, since = 0, time.monotonic()
+
+    def _commit(self) -> None:
+        batch = Batch(self._log, self._surveyed, self._options.replace)
+        failed = {file.run for file in self._results if file.message} if self._options.replace else set()
+        # A run is replaced in one commit, and only by a whole one.
+        for run in [run for run in self._ready if not (self._options.replace and self._unread[run])]:
+            files = self._ready.pop(run)
+            rows = {file.source_id: self._rows.pop(file.source_id) for file in files if file.source_id in self._rows}
+            if run in failed and run in self._log.snapshot.runs():
+                reason = "--replace left the run as it was, because another of its files could not be read"
+                self._results += [result(file.candidate, "refused", reason) for file in files]
+            else:
+                batch.files += files
+                batch.rows |= rows
+        stored = batch.commit()
+        for file in batch.files:
+            if reason := batch.clashes.get(file.candidate.run, ""):
+                self._results.append(result(file.candidate, "refused", reason))
+            elif file.source_id in stored:
+                stored.remove(file.source_id)
+                read = batch.rows[file.source_id]
+                loaded = result(file.candidate, "loaded")
+                self._results.append(
+                    loaded._replace(format=file.format, launches=read.launches, problems=read.problems)
+                )
+            else:
+                self._results.append(result(file.candidate, "unchanged"))

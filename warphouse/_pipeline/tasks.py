@@ -1,0 +1,189 @@
+"""The work on one file. These functions run in any process: this one, a local worker, or a cluster's."""
+
+import gc
+import re
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from warphouse._pipeline.discovery import printable
+from warphouse._pipeline.survey import Surveyed
+from warphouse._store.backend import Backend
+from warphouse._store.log import DataFile
+from warphouse._store.parquet import write_file
+from warphouse.errors import ReadError, WarphouseError
+from warphouse.ingest import Input, Output, _limits
+from warphouse.ingest._decoding import decode_to, is_plain
+from warphouse.ingest._ordering import Waiting, order_launches, set_aside
+from warphouse.ingest._output import Problem
+from warphouse.ingest._reader import Reader, readers
+from warphouse.schema._arrow import arrow_schema, concatenate
+
+_SMALL_BYTES = 1 << 19
+_RANK = re.compile(r"(?i)(?:^|[^a-z])rank[-_=]?(\d{1,9})(?!\d)")
+
+
+class Job(NamedTuple):
+    surveyed: Surveyed
+    backend: Backend
+    strict: bool
+    decimal: str | None
+    part_bytes: int
+
+    @property
+    def reader(self) -> Reader:
+        return readers()[self.surveyed.format or ""]
+
+    def output(self) -> Output:
+        return Output(self.surveyed.candidate.run, self.surveyed.source_id)
+
+
+@dataclass
+class Rows:
+    """Rows of one source: in files of their own if many, else in memory, to share a file with other sources."""
+
+    files: list[DataFile] = field(default_factory=list)
+    small: defaultdict[str, list[pa.Table]] = field(default_factory=lambda: defaultdict(list))
+    launches: int = 0
+    problems: int = 0
+
+    def take(self, out: Output, backend: Backend) -> None:
+        while out._tables:
+            table, pieces = out._tables.popitem()
+            rows = concatenate(pieces, arrow_schema(table))
+            if rows.nbytes > _SMALL_BYTES:
+                self.files.append(write_file(backend, table, rows))
+            else:
+                self.small[table].append(rows)
+
+    def extend(self, other: "Rows") -> None:
+        self.files += other.files
+        for table, pieces in other.small.items():
+            self.small[table] += pieces
+
+
+class Plan(NamedTuple):
+    file: Input
+    parts: Sequence[Any]
+    whole: bool  # False if its compressed stream was cut short.
+
+
+class PartResult(NamedTuple):
+    rows: Rows
+    waiting: Waiting
+    problems: list[Problem]
+    unlisted_problems: int
+    rank: int | None
+
+
+@contextmanager
+def _as_refusal(job: Job, file: Input | None = None) -> Iterator[None]:
+    """Whatever a file does to its reader costs only that file."""
+    collecting = gc.isenabled()
+    gc.disable()  # Decoding makes millions of objects and no cycles.
+    try:
+        yield
+    except ReadError as error:
+        if file and error.offset is not None and error.line is None:
+            raise ReadError(error.message, file._line_numbers([error.offset])[error.offset]) from None
+        raise
+    except RecursionError:
+        raise _limits.too_deep() from None
+    except OSError as error:
+        raise ReadError(f"{error}. Check the file, and the space in the temporary folder (TMPDIR)") from error
+    except WarphouseError:
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {str(error)[:300]}"
+        raise ReadError(
+            f"it begins like {job.surveyed.format} but does not read as it ({cause}). Export it again"
+        ) from error
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _plan(job: Job, scratch: Path) -> Plan:
+    found, whole = job.surveyed.candidate.file, True
+    with _as_refusal(job):
+        path, size = found.local(scratch), found.size
+        if not is_plain(path):
+            whole = decode_to(path, size, scratch / "decoded")
+            path, size = scratch / "decoded", (scratch / "decoded").stat().st_size
+    file = Input(path, size, scratch, job.decimal, job.part_bytes)
+    with _as_refusal(job, file):
+        return Plan(file, job.reader.split(file), whole)
+
+
+def read_part(job: Job, file: Input, part: Any, index: int) -> PartResult:
+    out, rows = job.output(), Rows()
+    with _as_refusal(job, file):
+        job.reader.read(file, part, out)
+        waiting = set_aside(out, file.scratch / f"part{index}")
+        rows.take(out, job.backend)
+    return PartResult(rows, waiting, out._problems, out._unlisted_problems, out._rank)
+
+
+def _problems(plan: Plan, results: Sequence[PartResult]) -> list[Problem]:
+    found = [] if plan.whole else [Problem("error", "the compressed data is cut short; what came before was kept")]
+    found += sorted((problem for result in results for problem in result.problems), key=lambda p: p.severity)
+    listed = found[: _limits.PROBLEMS_PER_FILE]
+    lines = plan.file._line_numbers(problem.offset for problem in listed if problem.offset is not None)
+    listed = [p if p.offset is None else p._replace(line=lines[p.offset]) for p in listed]
+    if unlisted := len(found) - len(listed) + sum(result.unlisted_problems for result in results):
+        listed.append(Problem(listed[-1].severity, f"{unlisted:,} more problems are not listed"))
+    return listed
+
+
+def finish(job: Job, plan: Plan, results: Sequence[PartResult]) -> Rows:
+    """Order and link the launches of all parts, and describe the source."""
+    out, rows, (found, _, tags, _) = job.output(), Rows(), job.surveyed.candidate
+    with _as_refusal(job, plan.file):
+        problems = _problems(plan, results)
+        if job.strict and (damage := next((p for p in problems if p.severity == "error"), None)):
+            raise ReadError(f"{damage.message.partition(';')[0]}. Without --strict, the rest is loaded", damage.line)
+        for result in results:
+            rows.extend(result.rows)
+        waiting = [result.waiting for result in results]
+        described = order_launches(waiting, job.reader.tool, out, lambda: rows.take(out, job.backend))
+        ranks = [result.rank for result in results if result.rank is not None]
+        ranks += [int(rank) for rank in reversed(_RANK.findall(found.relative))]
+        described |= {
+            "path": printable(found.path),
+            "format": job.reader.format,
+            "tool": job.reader.tool,
+            "tags": sorted(tags.items()),
+            "rank": next(iter(ranks), None),
+            "size_bytes": found.size,
+            "content_hash": job.surveyed.content_hash,
+            "modified_at": datetime.fromtimestamp(found.modified, UTC).replace(tzinfo=None),
+        }
+        out._add_rows("_sources", [described])
+        listed = ({"line": p.line, "severity": p.severity, "message": printable(p.message)} for p in problems)
+        out._add_rows("problems", (row | {"path": described["path"]} for row in listed))
+        rows.take(out, job.backend)
+    rows.launches, rows.problems = described["launch_count"], len(problems)
+    return rows
+
+
+def load(job: Job, shared_scratch: Path | None) -> Rows | Plan:
+    """Read a whole file. Where workers share a scratch folder, a large one comes back as a plan for them all."""
+    with _as_refusal(job):
+        scratch, plan = Path(tempfile.mkdtemp(prefix="warphouse-", dir=shared_scratch)), None
+    try:
+        planned = _plan(job, scratch)
+        if shared_scratch and len(planned.parts) > 1 and planned.file.size > job.part_bytes:
+            plan = planned
+            return plan
+        return finish(job, planned, [read_part(job, planned.file, part, i) for i, part in enumerate(planned.parts)])
+    finally:
+        if plan is None:
+            shutil.rmtree(scratch, ignore_errors=True)

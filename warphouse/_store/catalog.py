@@ -1,0 +1,172 @@
+"""warehouse.duckdb: the views and macros over one snapshot. It is a cache, which any process may rebuild."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from warphouse._hashing import make_id
+from warphouse._store.backend import Backend, LocalBackend
+from warphouse._store.log import Log
+from warphouse.errors import StoreError
+from warphouse.schema._definitions import FOLDER, tables
+from warphouse.schema._statements import empty_catalog, literal, point_at_files
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+NAME = "warehouse.duckdb"
+ATTACHED = "warehouse"
+
+
+@cache
+def _definitions_id() -> int:
+    import duckdb
+
+    from warphouse import queries
+
+    folders = (FOLDER, FOLDER / "tables", FOLDER / "views", Path(queries.__file__).parent)
+    files = sorted(path for folder in folders for path in folder.iterdir() if path.suffix in (".sql", ".py"))
+    return make_id(duckdb.__version__, *(part for path in files for part in (path.name, path.read_bytes())))
+
+
+def engine() -> DuckDBPyConnection:
+    import duckdb
+
+    spill = Path(tempfile.gettempdir()) / f"warphouse-duckdb-{os.urandom(8).hex()}"
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": str(spill)})
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+def _stamp(backend: Backend, head: tuple[int, str]) -> list[object]:
+    return [_definitions_id(), backend.location, *head]
+
+
+def _attach(connection: DuckDBPyConnection, path: Path, options: str) -> dict[str, object] | None:
+    """Attach a catalog and return what it was built from, or None if it cannot be used."""
+    import duckdb
+
+    try:
+        connection.execute(f"ATTACH {literal(str(path))} AS {ATTACHED} ({options}); USE {ATTACHED}")
+        built: dict[str, object] = json.loads(connection.execute("FROM _built_from").fetchall()[0][0])
+    except duckdb.Error:
+        return None
+    return built
+
+
+def _fill(connection: DuckDBPyConnection, log: Log, built: dict[str, object] | None) -> None:
+    """Bring the attached catalog up to the newest snapshot, touching only the tables that changed."""
+    import duckdb
+
+    from warphouse.queries._library import definitions
+
+    snapshot, statements = log.refresh(), [] if built else list(empty_catalog(definitions().values()))
+    head = (snapshot.version, log.read(snapshot.version).id if snapshot.version else "")
+    state: dict[str, object] = {"stamp": _stamp(log.backend, head)}
+    for table in tables():
+        files = [log.backend.url(file.path) for file in snapshot.of_table(table)]
+        state[table] = make_id(*files)
+        if state[table] != (built[table] if built else make_id()):
+            statements.append(point_at_files(table, files))
+    statements.append(f"CREATE OR REPLACE VIEW _built_from AS SELECT {literal(json.dumps(state))}")
+    try:
+        connection.execute(";\n".join(["BEGIN", *statements, "COMMIT"]))
+    except (duckdb.IOException, duckdb.InvalidInputException) as error:
+        raise StoreError(f"{error}\n`warphouse verify` names missing and corrupt files, and says what to do") from error
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    with (folder / ".catalog.lock").open("ab") as lock:
+        with suppress(ImportError, OSError):  # Without the lock, a stale catalog may land. The next reader mends it.
+            import fcntl
+
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def rebuild(log: Log, folder: Path) -> None:
+    """Build beside the catalog and rename into place, so that an open shell neither blocks nor sees the change."""
+    target, staged = folder / NAME, folder / "staging" / f"{os.urandom(8).hex()}.duckdb"
+    with _locked(folder):
+        staged.parent.mkdir(exist_ok=True)
+        try:
+            with suppress(FileNotFoundError):
+                shutil.copyfile(target, staged)
+            connection = engine()
+            built = _attach(connection, staged, "READ_WRITE")
+            if not built or built["stamp"][:1] != [_definitions_id()]:  # type: ignore[index]
+                connection.close()
+                staged.unlink(missing_ok=True)
+                connection, built = engine(), None
+                _attach(connection, staged, "READ_WRITE")
+            with connection:
+                _fill(connection, log, built)
+                connection.execute(f"CHECKPOINT {ATTACHED}")
+            (folder / f"{NAME}.wal").unlink(missing_ok=True)
+            staged.replace(target)
+        finally:
+            for leftover in (staged, staged.with_suffix(".duckdb.wal")):
+                leftover.unlink(missing_ok=True)
+
+
+def refresh(log: Log) -> bool:
+    """Rebuild the catalog if it is stale. False if it cannot be written, as in a read-only warehouse."""
+    import duckdb
+
+    if not isinstance(log.backend, LocalBackend):
+        return False
+    if connection := _open_if_current(log, log.backend.root):
+        connection.close()
+        return True
+    try:
+        rebuild(log, log.backend.root)
+    except (OSError, duckdb.Error):
+        return False
+    return True
+
+
+def _open_if_current(log: Log, folder: Path) -> DuckDBPyConnection | None:
+    stamp = _stamp(log.backend, log.head())
+    if (folder / NAME).exists() and not (folder / f"{NAME}.wal").exists():
+        connection = engine()
+        if (built := _attach(connection, folder / NAME, "READ_ONLY")) and built["stamp"] == stamp:
+            return connection
+        connection.close()
+    return None
+
+
+def connect(backend: Backend) -> DuckDBPyConnection:
+    """A connection that sees the newest snapshot, and keeps seeing that one."""
+    log = Log(backend)
+    if isinstance(backend, LocalBackend):
+        connection = _open_if_current(log, backend.root)
+        if connection or (log.head()[0] and refresh(log) and (connection := _open_if_current(log, backend.root))):
+            return connection
+    return in_memory(log)
+
+
+def in_memory(log: Log) -> DuckDBPyConnection:
+    connection = engine()
+    connection.execute(f"ATTACH ':memory:' AS {ATTACHED}; USE {ATTACHED}")
+    _fill(connection, log, None)
+    return connection
+
+
+def shell_catalog(log: Log) -> Path:
+    """A current catalog file: the warehouse's own, or one in the user's cache if that cannot be written."""
+    if log.head()[0] and refresh(log):
+        return Path(log.backend.url(NAME))
+    cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    folder = cache_home / "warphouse" / f"{make_id(log.backend.location):016x}"
+    folder.mkdir(parents=True, exist_ok=True)
+    rebuild(log, folder)
+    return folder / NAME

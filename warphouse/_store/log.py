@@ -1,0 +1,150 @@
+"""The commit log: one JSON file per change, created only if its number is still free."""
+
+import random
+import re
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+import msgspec
+
+from warphouse._store.backend import Backend
+from warphouse.errors import StoreError
+
+FORMAT_VERSION = 1
+_CHECKPOINT_EVERY = 32
+_ENTRY = re.compile(r"\d{20}\.json")
+_Decoded = TypeVar("_Decoded")
+
+
+class DataFile(msgspec.Struct, frozen=True, gc=False):
+    path: str
+    table: str
+    rows: int
+    size: int
+    checksum: str
+    sources: tuple[int, ...]
+
+
+class Source(msgspec.Struct, frozen=True, gc=False):
+    """What ingest must know of a stored source without opening Parquet."""
+
+    id: int
+    run: str
+    path: str
+    origin: str  # The PATH under which it was found.
+    content_hash: str
+    tags: dict[str, str]
+
+
+class Commit(msgspec.Struct, omit_defaults=True, kw_only=True):
+    operation: str
+    format: int = 0
+    id: str = ""
+    time: float = 0
+    add_files: list[DataFile] = []
+    remove_files: list[str] = []
+    add_sources: list[Source] = []  # Also those whose tags or path change.
+    remove_sources: list[int] = []
+    delete_files: list[str] = []  # Never committed, and about to be deleted: their writer must not commit them now.
+
+
+class Snapshot(msgspec.Struct):
+    format: int = FORMAT_VERSION
+    version: int = 0
+    files: dict[str, DataFile] = {}
+    sources: dict[int, Source] = {}
+
+    def apply(self, commit: Commit) -> None:
+        self.version += 1
+        for path in commit.remove_files:
+            self.files.pop(path, None)
+        for source_id in commit.remove_sources:
+            self.sources.pop(source_id, None)
+        self.files.update((file.path, file) for file in commit.add_files)
+        self.sources.update((source.id, source) for source in commit.add_sources)
+
+    def of_table(self, table: str) -> list[DataFile]:
+        return [file for file in self.files.values() if file.table == table]
+
+    def runs(self) -> set[str]:
+        return {source.run for source in self.sources.values()}
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def _name(version: int) -> str:
+    return f"{version:020}.json"
+
+
+class Log:
+    """One process's view of the log. `refresh` moves `snapshot` forward in place."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend, self.snapshot = backend, Snapshot()
+        self._doomed: set[str] = set()
+
+    def _versions(self, folder: str, after: int = 0) -> list[int]:
+        return [int(name[:20]) for name in self.backend.names(folder, _name(after)) if _ENTRY.fullmatch(name)]
+
+    def _decode(self, data: bytes, kind: type[_Decoded]) -> _Decoded:
+        if (found := msgspec.json.decode(data, type=_Versioned).format) > FORMAT_VERSION:
+            raise StoreError(
+                f"{self.backend.location} has format version {found}, and this release reads up to {FORMAT_VERSION}. "
+                "Upgrade warphouse"
+            )
+        return msgspec.json.decode(data, type=kind)
+
+    def read(self, version: int) -> Commit:
+        key = f"log/{_name(version)}"
+        try:
+            return self._decode(self.backend.get(key) or b"", Commit)
+        except msgspec.DecodeError:
+            raise StoreError(
+                f"the log entry {self.backend.url(key)} is missing or corrupt. Restore it from a copy"
+            ) from None
+
+    def head(self) -> tuple[int, str]:
+        """The newest commit's number and id, without replaying the log."""
+        version = max(self._versions("log", max(self._versions("checkpoints"), default=1) - 1), default=0)
+        return version, self.read(version).id if version else ""
+
+    def refresh(self, use_checkpoint: bool = True) -> Snapshot:
+        for version in reversed(self._versions("checkpoints") if use_checkpoint and not self.snapshot.version else []):
+            with suppress(msgspec.DecodeError):  # A checkpoint only saves time.
+                self.snapshot = self._decode(self.backend.get(f"checkpoints/{_name(version)}") or b"", Snapshot)
+                break
+        newest = max(self._versions("log", self.snapshot.version), default=0)
+        while self.snapshot.version < newest:
+            commit = self.read(self.snapshot.version + 1)
+            self.snapshot.apply(commit)
+            self._doomed.update(commit.delete_files)
+        return self.snapshot
+
+    def transact(self, plan: Callable[[Snapshot], Commit | None]) -> Commit | None:
+        """Commit what `plan` makes of the newest snapshot. After a lost race, plan again from the winner's."""
+        for attempt in range(1000):
+            if (commit := plan(self.refresh())) is None:
+                return None
+            if any(file.path in self._doomed for file in commit.add_files):
+                raise StoreError(
+                    "a compact with a short --grace deleted this command's new files. Run the command again"
+                )
+            commit.format, commit.id, commit.time = FORMAT_VERSION, uuid.uuid4().hex, time.time()
+            if self.backend.create(f"log/{_name(self.snapshot.version + 1)}", msgspec.json.encode(commit)):
+                self.snapshot.apply(commit)
+                if self.snapshot.version % _CHECKPOINT_EVERY == 0:
+                    with suppress(StoreError):
+                        self.checkpoint()
+                return commit
+            time.sleep(random.uniform(0, 0.005 * min(attempt, 20)))
+        raise StoreError("other writers won 1,000 commits in a row. Run the command again")
+
+    def checkpoint(self) -> None:
+        self.backend.put(f"checkpoints/{_name(self.snapshot.version)}", msgspec.json.encode(self.snapshot))
+        for version in self._versions("checkpoints")[:-2]:
+            self.backend.delete(f"checkpoints/{_name(version)}")

@@ -1,0 +1,57 @@
+"""Writes and reads the data files."""
+
+import uuid
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from warphouse._hashing import checksum
+from warphouse._store.backend import Backend
+from warphouse._store.log import DataFile
+from warphouse.errors import StoreError
+from warphouse.schema._arrow import arrow_schema, concatenate
+
+_ROW_GROUP_ROWS = 1 << 17
+_RISING = {"start_ns", "time_ns", "call_start_ns", "call_end_ns", "seq", "native_id", "correlation_id", "start_cycles"}
+_RISING |= {"record_id", "pc", "duration_ns", "gap_ns", "duration_cycles", "shape_occurrence", "kernel_occurrence"}
+
+
+def write_file(backend: Backend, table: str, rows: pa.Table) -> DataFile:
+    rising, sink = _RISING.intersection(rows.column_names), pa.BufferOutputStream()
+    pq.write_table(
+        rows,
+        sink,
+        row_group_size=_ROW_GROUP_ROWS,
+        compression="zstd",
+        compression_level=1,
+        use_dictionary=[name for name in rows.column_names if name not in rising],
+        column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+        write_statistics=[
+            name for name in ("run", "source_id", "tool", "record_id", "start_ns") if name in rows.column_names
+        ],
+        write_batch_size=1 << 15,
+        store_schema=False,
+    )
+    data, path = memoryview(sink.getvalue()), f"data/{table.lstrip('_')}/{uuid.uuid4().hex}.parquet"
+    backend.put(path, data)
+    return DataFile(
+        path, table, rows.num_rows, len(data), checksum(data), tuple(sorted(pc.unique(rows["source_id"]).to_pylist()))
+    )
+
+
+def write_pieces(backend: Backend, table: str, pieces: Sequence[pa.Table]) -> DataFile:
+    """One file for the rows of several sources, sorted by run so that a filter on it skips row groups."""
+    schema = arrow_schema(table)
+    rows = concatenate([piece.cast(schema) for piece in pieces], schema)
+    if len(pc.unique(rows["run"])) > 1:
+        rows = rows.take(pc.sort_indices(rows["run"]))
+    return write_file(backend, table, rows)
+
+
+def read_file(backend: Backend, file: DataFile) -> pa.Table:
+    data = backend.get(file.path)
+    if data is None or checksum(data) != file.checksum:
+        raise StoreError(f"{backend.url(file.path)} is missing or corrupt. `warphouse verify` says what to do")
+    return pq.ParquetFile(pa.BufferReader(data)).read().cast(arrow_schema(file.table))

@@ -1,0 +1,114 @@
+"""The Python API. Engines are imported on use, so that the command line starts quickly."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+from warphouse._pipeline.summary import IngestSummary
+from warphouse._store.backend import open_backend
+from warphouse.errors import IngestError, UsageError, _unknown
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    import polars as pl
+    from duckdb import DuckDBPyConnection
+
+    from warphouse._store.log import Log
+
+StrPath = str | os.PathLike[str]
+
+
+class Warehouse:
+    """A warehouse. Each call sees the newest commit, and holds nothing open afterwards. Get one from `open`."""
+
+    def __init__(self, location: StrPath) -> None:
+        self._backend = open_backend(os.fspath(location))
+
+    def __repr__(self) -> str:
+        return f"warphouse.open({self._backend.location!r})"
+
+    def _log(self) -> Log:
+        from warphouse._store.log import Log
+
+        return Log(self._backend)
+
+    def _after_commit(self, log: Log) -> None:
+        from warphouse._store import catalog
+
+        if log.snapshot.version:
+            catalog.refresh(log)
+
+    def connect(self) -> DuckDBPyConnection:
+        """A DuckDB connection with every view and macro. It keeps the snapshot that it opened on."""
+        from warphouse._store import catalog
+
+        return catalog.connect(self._backend)
+
+    def ingest(
+        self,
+        *paths: StrPath,
+        run: str | None = None,
+        tags: Mapping[str, object] | None = None,
+        pattern: str | None = None,
+        replace: bool = False,
+        strict: bool = False,
+        decimal: Literal["point", "comma"] | None = None,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> IngestSummary:
+        """Load files and folders, each a run unless `run` or `pattern` names it.
+
+        Raises IngestError if a file was refused, once the others are stored. `progress` is called with the bytes read
+        so far and in all.
+        """
+        from warphouse._pipeline.discovery import discover
+        from warphouse._pipeline.ingesting import Ingest, Options
+
+        if decimal not in (None, "point", "comma"):
+            raise UsageError(f"decimal is 'point' or 'comma', not {decimal!r}")
+        labels = {key: str(value) for key, value in (tags or {}).items()}
+        candidates, log = discover([os.fspath(path) for path in paths], run, labels, pattern), self._log()
+        options = Options(replace, strict, decimal and {"point": ".", "comma": ","}[decimal], progress)
+        summary = IngestSummary(Ingest(log, options).run(candidates))
+        self._after_commit(log)
+        if summary.with_status("refused"):
+            raise IngestError(summary)
+        return summary
+
+    def sql(self, query: str, /, **parameters: Any) -> pl.DataFrame:
+        """Run DuckDB SQL, in which `$name` stands for a parameter."""
+        from warphouse import _results
+
+        with self.connect() as connection:
+            return _results.frame(_results.execute(connection, query, parameters))
+
+    def scan(self, relation: str, /, *, run: str | None = None) -> pl.LazyFrame:
+        """A table or view as of now. polars filters a view after reading it, so give `run` to read only that one."""
+        from warphouse import _results
+        from warphouse._store.catalog import ATTACHED
+        from warphouse.schema._definitions import tables, views
+        from warphouse.schema._statements import literal
+
+        public = [each.name for each in (tables() | views()).values() if each.public and not each.parameters]
+        if relation not in public:
+            raise _unknown("table or view", relation, public)
+        where = "" if run is None else f" WHERE run = {literal(run)}"
+        return _results.lazy_frame(self.connect(), ATTACHED, f"FROM {relation}{where}")
+
+    def query(self, name: str, /, **parameters: Any) -> pl.DataFrame:
+        """Run a named query. Raises MissingDataError if the run lacks the capture that it reads."""
+        from warphouse import _results
+        from warphouse.queries._library import prepare
+
+        with self.connect() as connection:
+            return _results.frame(_results.execute(connection, prepare(connection, name, parameters)))
+
+    def export(self, *runs: str, out: StrPath) -> list[Path]:
+        """Write training tensors for each timeline of each run. Returns the folders written."""
+        from pathlib import Path
+
+        from warphouse._export.snapshots import Settings, export_run
+
+        return [folder for run in runs for folder in export_run(self._backend, run, Path(out), Settings())]
