@@ -10,7 +10,7 @@ import msgspec
 # Python's json writes NaN and Infinity bare. They are kept as text, which DuckDB casts back to numbers.
 LENIENT = json.JSONDecoder(strict=False, parse_float=Decimal, parse_constant=str)
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
-_NAME = re.compile(r'("(?:name|cat)"\s*:\s*")(.*?)("\s*(?:,\s*"[\w ]+"\s*:|\}))', re.DOTALL)
+_NAME = re.compile(r'("(?:name|cat)"\s*:\s*")(.*?)(")(?=\s*(?:,\s*"[\w ]+"\s*:|\}))', re.DOTALL)
 _ESCAPE_OR_QUOTE = re.compile(r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})|(["\\])')
 
 

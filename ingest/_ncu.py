@@ -42,7 +42,7 @@ def metric_name(label: str, unit: str, section: str = "", item: str = "") -> str
 def restore_case(name: str) -> str:
     """A metric's name from a header whose letter case was changed."""
     name = re.sub(r"^([\w]+)\.triage(\w+)\.", lambda m: f"{m[1].upper()}.Triage{m[2].title()}.", name.lower())
-    return name.replace("_tempmetric", "_tempMetric")
+    return re.sub(r"(?<=__dev\d)id$", "Id", name.replace("_tempmetric", "_tempMetric"))
 
 
 def dimensions(cell: str) -> list[int | None]:

@@ -22,7 +22,7 @@ from warphouse.schema._arrow import coded
 Floats = NDArray[np.float64]
 _SPACES = " \u00a0\u202f\u2009'\u2019"
 _DECORATION = r"^\s*(?:\(!\))?\s*\+?|\s*(?:%|\([^!].*|\{\d+\})?\s*$"  # Flags, instance lists and instance counts.
-_NO_VALUE = r"(?i)^(?:|-+|n/?a|-?nan|none|null|no data|#n/a|-?inf|\.\.\.)$"
+_NO_VALUE = r"(?i)^(?:|-+|n/?a|-?nan|none|null|no data|#n/a|-?inf|\.\.\.|\(.*)$"
 _PLAIN = r"^-?\d+(?:\.(?:\d{1,2}|\d{4,}))?$"
 _COUNTS = {"ns", "byte", "cycle", "inst", "sector", "request", "thread", "block", "warp", "byte/block"}
 _WHOLE_METRIC = re.compile(r"\.(sum|max|min)$|^device__attribute|^launch__(?!waves|occupancy)")
@@ -52,11 +52,12 @@ class _Readings(NamedTuple):
     point: Floats  # With a decimal point; NaN where a cell cannot be read so.
     comma: Floats
     is_text: NDArray[np.bool_]
+    is_unlocalised: NDArray[np.bool_]
 
     def evidence(self) -> Counter[str]:
-        """Cells that fit one mark only. A GUI prints `0.00` in any locale, so zeros say nothing."""
-        point, comma = np.nan_to_num(self.point) != 0, np.nan_to_num(self.comma) != 0
-        return Counter({".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())})
+        """Cells that fit one mark only. In any locale, the GUI prints `0.00` and the raw page `65536.000000`."""
+        point, comma = (np.nan_to_num(self.point) != 0) & ~self.is_unlocalised, np.nan_to_num(self.comma) != 0
+        return Counter({".": int((point & ~comma).sum()), ",": int((comma & np.isnan(self.point)).sum())})
 
 
 def _read_both_ways(cells: pa.Array) -> _Readings:
@@ -68,7 +69,8 @@ def _read_both_ways(cells: pa.Array) -> _Readings:
         rest = pc.replace_substring(pc.replace_substring_regex(cells.filter(~simple), _DECORATION, ""), "\u2212", "-")
         point[~simple], comma[~simple] = _reading(rest, "."), _reading(rest, ",")
         is_text[~simple] = ~_mask(pc.match_substring_regex(rest, _NO_VALUE))
-    return _Readings(point, comma, is_text & np.isnan(point) & np.isnan(comma))
+    six_places = _mask(pc.match_substring_regex(cells, r"^-?\d+\.\d{6}\b"))
+    return _Readings(point, comma, is_text & np.isnan(point) & np.isnan(comma), six_places)
 
 
 def _verdict(evidence: Counter[str]) -> str | None:
@@ -94,8 +96,10 @@ class Numbers(NamedTuple):
 class NumberReader:
     """Reads the cells of one file. `elsewhere` gives its other numbers, and is read only if these do not decide."""
 
-    def __init__(self, decimal: str | None, elsewhere: Callable[[], Iterable[pa.Array]] = tuple) -> None:
-        self._decimal, self._elsewhere = decimal, elsewhere
+    def __init__(
+        self, decimal: str | None, elsewhere: Callable[[], Iterable[pa.Array]] = tuple, usual: str | None = None
+    ) -> None:
+        self._decimal, self._elsewhere, self._usual = decimal, elsewhere, usual
         self._evidence: Counter[str] = Counter({".": 0, ",": 0})
 
     def _decide(self) -> str | None:
@@ -105,7 +109,7 @@ class NumberReader:
                 if self._evidence.total():
                     break
             self._elsewhere = tuple
-        return _verdict(self._evidence)
+        return _verdict(self._evidence) if self._evidence.total() else self._usual
 
     def read(self, cells: Any, describe: Callable[[int], tuple[str, str]], locate: Callable[[int], int]) -> Numbers:
         """`describe` gives a cell's metric and unit, and `locate` its byte offset."""

@@ -13,7 +13,7 @@ FUNCTION_START = re.compile(
 )
 ARCH = re.compile(r"(?:code for |\.target\s+|EF_CUDA_)(?:sm_|SM)(\d+[af]?)")
 _LINE = re.compile(
-    r'^[ \t]*(?:/\*([0-9a-f]{4,})\*/[ \t{]+([@A-Z][^;}\n]*)[;}]|//## File "(.*?)", line (\d+)'
+    r'^[ \t]*(?:/\*([0-9a-f]{4,})\*/[ \t{]+([@A-Z][^;\n]*(?=;)|[@A-Z][^}\n]*(?=\}))|//## File "(.*?)", line (\d+)'
     r"|(?:[-\d]+:){3}[-Y]:[0-9a-f]+\s+([@A-Z][^;\n]*);)",
     re.MULTILINE,
 )
@@ -22,7 +22,7 @@ _JUMP = (
     r"^((?:@\S+ )?(?:BRA|BRXU?|BSSY|CALL|RET|JMP|JMXU?|SSY|PBK|PCNT|PRET|CAL|JCAL|LEPC|WARPSYNC\.COLLECTIVE)\b\S*).*"
 )
 _TARGETS = re.compile(_JUMP, re.MULTILINE)
-_COPIES = re.compile(r"LDGSTS.*")
+_DESCRIBED = re.compile(r"^.*desc\[.*", re.MULTILINE)
 _LABELLED_ADDRESS = re.compile(r"`\([^)]*\) (?=0x)")
 _ABSOLUTE_ADDRESS = re.compile(r"0x[0-9a-f]{9,}\b")
 _REGISTERS = re.compile(r"SHI_REGISTERS=(\d+)")
@@ -33,6 +33,7 @@ class Body:
     spelling: str
     arch: str | None = None
     registers: int | None = None
+    mangled: str | None = None
     pcs: list[int] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
     places: list[tuple[str | None, int | None, int | None]] = field(default_factory=list)  # File, line and PTX line.
@@ -48,12 +49,12 @@ def rebase(text: str, base: int, size: int) -> str:
 
 
 def _common_form(listing: str) -> str:
-    """Tools differ in padding, commas, how they print jump targets, and the order of an asynchronous copy's operands."""
+    """Tools differ in padding, commas, how they print jump targets, and the order of operands beside a descriptor."""
     lines = _TARGETS.sub(r"\1", listing).split("\n")
     while len(lines) > 1 and lines[-1] in ("NOP", "BRA"):
         lines.pop()
     listing = "\n".join(lines).replace(",", " ")
-    return _COPIES.sub(lambda found: "".join(sorted(found[0].split())), listing).replace(" ", "")
+    return _DESCRIBED.sub(lambda found: "".join(sorted(found[0].replace(".", " ").split())), listing).replace(" ", "")
 
 
 class FunctionWriter:
@@ -81,7 +82,7 @@ class FunctionWriter:
                 "kernel_key": named.key,
                 "kernel_name": named.name,
                 "variant": named.variant,
-                "mangled_name": named.mangled,
+                "mangled_name": body.mangled or named.mangled,
                 "arch": body.arch,
                 "registers": body.registers,
                 "instruction_count": count,

@@ -63,6 +63,7 @@ class EventReader(Generic[Event]):
     def __init__(self, kind: type[Event], file: Input, span: Span, out: Output) -> None:
         self._many, self._one = msgspec.json.Decoder(list[kind]), msgspec.json.Decoder(kind)  # type: ignore[valid-type]
         self._data, self._span, self._is_last, self._out = file.read(span), span, span.end >= file.size, out
+        self._closing = "]" if file.read(Span(0, 64)).lstrip().startswith(b"[") else "}"
 
     def __iter__(self) -> Iterator[tuple[int, list[Event]]]:
         """Each slice's offset in the file, and its events."""
@@ -95,7 +96,7 @@ class EventReader(Generic[Event]):
         while (at := _FILLER.match(text, at).end()) < len(text):  # type: ignore[union-attr]
             if text[at] == "]":
                 if not (opening := _OPENING_TEXT.search(text, at)):
-                    closed = True
+                    closed = text.rstrip().endswith(self._closing)
                     break
                 at = opening.end()
                 continue

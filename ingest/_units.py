@@ -25,9 +25,10 @@ def base_unit(unit: str) -> tuple[str, float]:
     """The base unit, and the factor that converts to it. Times are ns, but rates are per second."""
     top, *bottoms = re.sub(r"(?<=B)ps$", "/s", unit.strip()).split("/")
     name, factor = _simple(top)
+    # Nsight Compute hangs the whole value's prefix on `byte` wherever that stands: 2.614 %/Kbyte is 2614 %/byte.
     for bottom, divisor in map(_simple, bottoms):
         name, factor = (
-            (f"{name}/s", factor * (1e9 / divisor)) if bottom == "ns" else (f"{name}/{bottom}", factor / divisor)
+            (f"{name}/s", factor * (1e9 / divisor)) if bottom == "ns" else (f"{name}/{bottom}", factor * divisor)
         )
     return "hz" if name == "cycle/s" else name, factor
 

@@ -8,7 +8,7 @@ CREATE MACRO _tool_order(_tool) AS
 
 -- Exports of one capture, the most exact first.
 CREATE MACRO _export_order(_format) AS
-    coalesce(list_position(['nsys-sqlite', 'nsys-rep', 'ncu-rep', 'ncu-raw', 'ncu-details'], _format), 9);
+    coalesce(list_position(['nsys-sqlite', 'nsys-rep', 'ncu-rep', 'ncu-raw', 'ncu-details', 'tritonparse'], _format), 9);
 
 -- Whether two sources with the same launches in the same order may be exports of one capture. Times never show that
 -- they are, but a difference beyond rounding shows that they are not.
@@ -16,6 +16,7 @@ CREATE MACRO _may_be_one_capture(_a, _b) AS
     coalesce(_a.rank = _b.rank, true) AND CASE
         WHEN _a.format <> _b.format AND _a.process_ids = _b.process_ids THEN true
         ELSE coalesce(abs(_a.duration_ns - _b.duration_ns) <= _a.rounding_ns + _b.rounding_ns, true)
+            AND _a.sequence_hash = _b.sequence_hash
             AND (_a.format <> _b.format OR (coalesce(_a.start_ns = _b.start_ns, true) AND _tags_agree(_a.tags, _b.tags)))
     END;
 

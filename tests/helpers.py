@@ -3,12 +3,17 @@
 import csv
 import io
 import json
+import re
 import sqlite3
+from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import zstandard
+
+from warphouse import FileResult
+from warphouse.errors import ReadError
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
@@ -223,3 +228,20 @@ def listing_text(name, instructions, arch="sm_90"):
         for i, text in enumerate([*instructions, "NOP"])
     ]
     return f"\tcode for {arch}\n\t\tFunction : {name}\n" + "\n".join(lines) + "\n\t\t..........\n"
+
+
+def code_blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
+
+
+def read_alone(path):
+    """The rows that one file gives, without a warehouse around it. Raises ReadError if it is refused."""
+    from warphouse._pipeline import discovery, survey, tasks
+
+    surveyed = survey.survey(discovery.discover([str(path)], "r", {}, None)[0], None)
+    if isinstance(surveyed, FileResult):
+        raise ReadError(surveyed.message)
+    read = tasks.load(tasks.Job(surveyed, None, False, None, 1 << 24), None)
+    return defaultdict(
+        list, {table: [row for piece in pieces for row in piece.to_pylist()] for table, pieces in read.small.items()}
+    )

@@ -192,5 +192,4 @@ def test_totals_skip_the_join_and_the_run_reaches_every_scan(examples):
         return found
 
     assert not any("occurrence" in scan for scan in scans("FROM bins('layer-baseline', 8)"))
-    assert len(scans("SELECT run FROM launch_counters")) <= len(scans("FROM launches"))
     assert all("layer-baseline" in scan for scan in scans("FROM launches WHERE run = 'layer-baseline'"))

@@ -18,6 +18,7 @@ from warphouse.ingest._tables import lines_with_offsets
 
 _EVENT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _START = re.compile(rb'(?m)^\s*\{.{0,4096}?"event_type" ?: ?"(?:compilation|launch|autotune|launch_diff|ir_analysis)"')
+_PARSED = re.compile(rb'"(?:occurrence_id|source_mappings)" ?:')
 _POINTER = re.compile(rb'"data_ptr": ?"([^"]*)"')
 _DEVICE = re.compile(rb'"device": ?"(?:cuda|hip|xpu):(\d+)"')
 _ARGUMENT_FIELDS = ("extracted_args", "extracted_inductor_args")
@@ -111,13 +112,14 @@ class _Part:
 
     def launch(self, event: dict[str, msgspec.Raw], offset: int) -> None:
         name = msgspec.json.decode(event["name"], type=str)
+        position = _value(event.pop("occurrence_id")) if "occurrence_id" in event else offset
         logged = _value(event.get("grid", _EMPTY))
         grid = [*logged, 1, 1] if isinstance(logged, list) and logged and all(type(n) is int for n in logged) else None
         build = self.build(bytes(event.pop("compilation_metadata", _EMPTY)), name, offset)
         stack_id, is_autotune = self.stack(bytes(event.pop("stack", _EMPTY)))
         arguments_id, pointers = self.arguments(event)
         row = {
-            "position": offset,
+            "position": int(position),
             "kernel_name": name,
             "process_id": msgspec.json.decode(event.get("pid", _EMPTY), type=int | None),
             "device": self.devices[arguments_id],
@@ -130,7 +132,7 @@ class _Part:
         if build.threads:
             row |= {"block_x": build.threads, "block_y": 1, "block_z": 1}
         added = {
-            "record_id": self.out.record_id(offset),
+            "record_id": self.out.record_id(int(position)),
             "stack_id": stack_id,
             "metadata_id": build.document_id,
             "arguments_id": arguments_id,
@@ -186,9 +188,10 @@ class _Part:
 class TritonLog(Reader):
     format = "tritonparse"
     tool = "tritonparse"
+    _is_parsed = False
 
     def recognises(self, head: bytes) -> bool:
-        return b'"event_type"' in head and bool(_START.search(head)) and b'"pid"' in head
+        return b'"event_type"' in head and bool(_START.search(head)) and self._is_parsed == bool(_PARSED.search(head))
 
     def split(self, file: Input) -> list[Span]:
         return file.spans()
@@ -210,4 +213,11 @@ class TritonLog(Reader):
             out._add_rows(table, rows)
 
 
-READERS = [TritonLog()]
+class ParsedTritonLog(TritonLog):
+    """Its events are regrouped by kernel, and numbered in their first order."""
+
+    format = "tritonparse-parsed"
+    _is_parsed = True
+
+
+READERS = [TritonLog(), ParsedTritonLog()]

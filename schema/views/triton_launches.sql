@@ -1,4 +1,4 @@
--- One row per launch in a Triton log.
+-- One row per launch in a Triton log. A parsed log beside its raw one counts once.
 SELECT
     r.record_id,
     r.run,
@@ -14,5 +14,6 @@ SELECT
 FROM _launch_records AS r
 JOIN _triton_launches AS t ON t.run = r.run AND t.record_id = r.record_id
 JOIN _sources AS s ON s.run = r.run AND s.source_id = r.source_id
+JOIN _captures AS c ON c.run = r.run AND c.source_id = r.source_id AND c.source_id = c.capture_id
 LEFT JOIN _run_documents AS d ON d.run = t.run AND d.document_id = t.stack_id
 WHERE r.tool = 'tritonparse'
