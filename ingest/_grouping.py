@@ -113,6 +113,8 @@ class Grouper:
             mean = group.total_ns / group.timed if group.timed else None
             yield group.row | {
                 "size": group.size,
+                "timed": group.timed,
+                "total_ns": round(group.total_ns) if group.timed else None,
                 "mean_ns": mean,
                 "deviation_ns": None if mean is None else max(group.squares / group.timed - mean**2, 0) ** 0.5,
                 "shape_size": self._set_sizes[group.row["shape_set"]],

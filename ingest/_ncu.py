@@ -152,7 +152,7 @@ def identity_columns(printed: dict[str, Any]) -> dict[str, Any]:
                 "xyz", zip(*(dimensions(cell or "") for cell in distinct), strict=True), strict=True
             ):
                 columns[f"{prefix}_{axis}"] = pa.array(sizes, pa.int64()).take(codes)
-    if stack := next((key for key in printed if "push/pop_range" in key), None):
+    if stack := next((key for key in printed if "push/pop_range" in key.replace(" ", "_")), None):
         columns["range_path"] = map_distinct(printed[stack], pushed_ranges)
     if (capability := column("cc")) is not None:
         columns["arch"] = map_distinct(capability, _architecture)

@@ -15,7 +15,7 @@ import xxhash
 from warphouse.errors import ReadError
 from warphouse.ingest._arrays import MISSING, Integers, factorize, integers, nullable
 from warphouse.ingest._grouping import Grouper
-from warphouse.ingest._linking import link
+from warphouse.ingest._linking import PATH_SEPARATOR, link
 from warphouse.ingest._output import LAUNCHES, Output, launch_schema
 from warphouse.ingest._spill import ENDLESS, SAMPLE_STEP, Spill, read_spills, write_spill
 from warphouse.schema._arrow import arrow_schema, concatenate
@@ -48,6 +48,11 @@ def set_aside(out: Output, stem: Path) -> Waiting:
             raise ReadError("a launch has no kernel name or position. Export the file again")
         keys = np.where(starts == MISSING, positions + MISSING, starts)
         spill("launches", rows, keys, keys)
+    if pieces := out._tables.pop("graph_launches", None):
+        rows = concatenate(pieces, arrow_schema("graph_launches")).drop_columns(["run", "source_id", "range_path"])
+        starts = integers(rows["start_ns"])
+        rows = rows.append_column("native_id", rows["correlation_id"]).append_column("position", rows["start_ns"])
+        spill("graphs", rows.append_column("range_path", pa.nulls(len(starts), pa.string())), starts, starts)
     if pieces := out._tables.get("host_calls"):
         rows = concatenate(pieces, arrow_schema("host_calls"))
         rows = rows.filter(pc.is_valid(rows["correlation_id"])) if rows["correlation_id"].null_count else rows
@@ -93,6 +98,12 @@ def order_launches(parts: Sequence[Waiting], tool: str, out: Output, flush: Call
     spills: defaultdict[str, list[Spill]] = defaultdict(list)
     for kind, spill in (item for part in parts for item in part.spills.items()):
         spills[kind].append(spill)
+    for graphs in _windows(spills["graphs"]) if spills["graphs"] else ():
+        linked = link(graphs, spills)
+        given = {name: graphs[name] for name in arrow_schema("graph_launches").names[2:-2]}
+        paths = pc.split_pattern(linked["range_path"].cast(pa.string()), PATH_SEPARATOR)
+        out.add("graph_launches", **given, call_start_ns=linked.get("call_start_ns"), range_path=paths)
+        flush()
     if not spills["launches"]:
         return {"launch_count": 0}
     grouper = Grouper(out._source_id, set().union(*(part.spellings for part in parts)))

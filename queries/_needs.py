@@ -9,8 +9,82 @@ class Need(NamedTuple):
     remedy: str
 
 
-_NSYS = "Capture with `nsys profile -t cuda,nvtx --export sqlite COMMAND`, or with the PyTorch profiler"
+_NSYS = "Capture with `nsys profile -t cuda,nvtx --export sqlite COMMAND`, or with the PyTorch profiler."
+_TRITON = "Call `tritonparse.structured_logging.init(FOLDER, enable_trace_launch=True, enable_sass_dump=True)` first."
+_SOURCE_PAGE = "Capture with `ncu --set full --import-source yes`, and ingest the report or its `--page source --print-source cuda,sass` CSV."
+
+
+def _metric(what: str, pattern: str, option: str) -> Need:
+    return Need(
+        f"Nsight Compute's {what}",
+        f"FROM metrics WHERE value IS NOT NULL AND regexp_matches(name, '{pattern}')",
+        f"Capture with `ncu {option}`, and ingest the report or its `--csv --page raw` export.",
+    )
+
 
 NEEDS = {
     "launches": Need("kernel launches", "FROM _sources WHERE launch_count > 0", _NSYS),
+    "times": Need(
+        "kernel times",
+        "SELECT run FROM _sources WHERE duration_ns IS NOT NULL UNION ALL SELECT run FROM _kernel_totals WHERE duration_ns IS NOT NULL",
+        _NSYS,
+    ),
+    "timeline": Need(
+        "a timeline",
+        "SELECT run FROM _sources WHERE start_ns IS NOT NULL UNION ALL SELECT run FROM graph_launches",
+        _NSYS,
+    ),
+    "calls": Need("host calls", "FROM host_calls", _NSYS),
+    "ranges": Need(
+        "named ranges",
+        "SELECT run FROM _launch_records WHERE range_name IS NOT NULL UNION ALL SELECT run FROM ranges WHERE kind = 'range'",
+        f"Mark the program with NVTX ranges or `torch.profiler.record_function`. {_NSYS}",
+    ),
+    "steps": Need(
+        "ranges on the host's timeline",
+        "FROM ranges WHERE kind = 'range'",
+        f"Mark each step with a range named `step`. {_NSYS}",
+    ),
+    "ranks": Need(
+        "launches on several ranks or GPUs",
+        "SELECT run FROM _launch_groups JOIN _captures USING (run, source_id) WHERE supplies "
+        "GROUP BY run HAVING count(DISTINCT (rank, device)) > 1",
+        "Put every rank's trace in the run's folder. `--pattern 'rank{rank}.*'` numbers those that do not say.",
+    ),
+    "sweep": Need(
+        "Nsight Compute times tagged bsz and method",
+        "FROM _sources WHERE tool = 'ncu' AND duration_ns IS NOT NULL AND tags['bsz'] IS NOT NULL AND tags['method'] IS NOT NULL",
+        "Ingest the sweep with `--pattern '*/bsz{bsz}/{method}.*'`.",
+    ),
+    "throughput": _metric("throughput counters", "^sm__throughput", "--section SpeedOfLight"),
+    "occupancy": _metric("occupancy counters", "^launch__occupancy_limit|^sm__warps_active", "--section Occupancy"),
+    "flops": _metric("operation counts", "_op_ffma_pred_on|^sm__ops_path_tensor", "--set full"),
+    "stalls": _metric("stall counters", "^smsp__average_warps_issue_stalled", "--section WarpStateStats"),
+    "memory": _metric("memory access counters", "^memory_l2_theoretical|^l1tex__data_bank_conflicts", "--set full"),
+    "tensor": Need(
+        "tensor-core counters or SASS",
+        "SELECT run FROM _functions UNION ALL SELECT run FROM metrics WHERE starts_with(name, 'sm__pipe_tensor')",
+        "Capture with `ncu --set full`, and ingest the report or its `--csv --page raw` export.",
+    ),
+    "rules": Need(
+        "Nsight Compute's advice",
+        "FROM rules",
+        "Capture with `ncu --set full`, and ingest the report or its `--csv` export.",
+    ),
+    "sass": Need(
+        "SASS",
+        "FROM _functions",
+        "Add an Nsight Compute report, a cubin, `cuobjdump -sass` output, or a Triton log with SASS.",
+    ),
+    "samples": Need(
+        "stall samples per instruction",
+        "FROM _instruction_metrics WHERE name IN ('samples', 'stall_samples')",
+        _SOURCE_PAGE,
+    ),
+    "lines": Need(
+        "source lines of SASS", "FROM _instructions WHERE line IS NOT NULL", f"Compile with `-lineinfo`. {_SOURCE_PAGE}"
+    ),
+    "triton": Need("a Triton log with launches", "FROM _triton_launches", _TRITON),
+    "builds": Need("a Triton log", "FROM _compilations", _TRITON),
+    "ir": Need("a Triton log with compilation events", "FROM _compilations WHERE has_event", _TRITON),
 }

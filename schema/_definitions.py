@@ -17,7 +17,7 @@ _TABLE_COLUMN = re.compile(r'^    "?(\w+)"? (.+?),? +-- (.*)$', re.MULTILINE)
 _SELECT_LIST = re.compile(r"^SELECT(?: DISTINCT)?\n((?:    .*\n)+)", re.MULTILINE)
 _SELECTED = re.compile(r'    (?:\S.*[ .])?"?(\w+)"?,')
 _READS = re.compile(r"\b(?:FROM|JOIN)\s+(\w+)")
-_MACRO = re.compile(r"((?:^-- .*\n)+)(CREATE MACRO (\w+)\((.*?)\) AS[^;]+);", re.MULTILINE)
+_MACRO = re.compile(r"((?:^-- .*\n)+)(CREATE MACRO (\w+)\((.*?)\) AS(?s:.+?));$", re.MULTILINE)
 
 
 class Column(NamedTuple):

@@ -48,3 +48,29 @@ CREATE MACRO _is_kernel(_name, _text) AS
 -- Any value as a SQL literal.
 CREATE MACRO _quoted(_value) AS
     coalesce('''' || replace(_value::VARCHAR, '''', '''''') || '''', 'NULL::VARCHAR');
+
+-- A part as a percentage of a whole; NULL if the whole is 0.
+CREATE MACRO _percent(_part, _whole) AS
+    100 * _part / nullif(_whole, 0);
+
+-- Whether a kernel moves data between GPUs.
+CREATE MACRO _is_communication(_name) AS
+    regexp_matches(_name, '(?i)nccl|rccl|nvshmem|all_?reduce|all_?gather|reduce_?scatter|all_?to_?all|cross_device_reduce');
+
+-- Whether a range marks one step of a loop.
+CREATE MACRO _is_step(_name) AS
+    regexp_full_match(_name, '(?i)(ProfilerStep|(train(ing)?[ _]?)?step|iter(ation)?)[ _#:=-]*\d*');
+
+-- The `name=value` words that differ between two Triton configurations, as `name old→new`.
+CREATE MACRO _config_change(_old, _new) AS CASE
+    WHEN contains(_old || _new, ';') THEN if(_old = _new, NULL, 'config ' || _old || ' → ' || _new)
+    ELSE nullif(array_to_string([
+        split_part(_word, '=', 1) || ' '
+            || coalesce(nullif(regexp_extract(_old, '(?:^| )' || regexp_escape(split_part(_word, '=', 1)) || '=(\S*)', 1), ''), 'unset')
+            || '→' || split_part(_word, '=', 2)
+        FOR _word IN string_split(_new, ' ')
+        -- A build that was launched but never logged has no constants to compare.
+        IF NOT list_contains(string_split(_old, ' '), _word)
+            AND (NOT starts_with(_old, 'warps=') OR regexp_matches(_word, '^(warps|stages|ctas)='))
+    ], ', '), '')
+END;

@@ -71,7 +71,8 @@ def test_tables_fit_the_terminal(cli, examples, width):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["sql"], ["sql", "SELEC"], ["sql", "SELECT 1", "--format", "parquet"], ["ingest", ".", "--tag", "x"]]
+    "arguments",
+    [["sql", ""], ["sql", "SELEC"], ["sql", "SELECT 1", "--format", "parquet"], ["ingest", ".", "--tag", "x"]],
 )
 def test_wrong_usage_exits_with_2(cli, arguments):
     done = cli(*arguments)

@@ -29,7 +29,10 @@ def test_pytorch_times_keep_every_digit(wh, run):
 def test_old_amd_and_empty_pytorch_traces(wh, run):
     event = {"ph": "X", "name": "k", "pid": 1, "ts": 10, "dur": 2}
     write(run / "old", trace(event | {"cat": "Kernel", "tid": "stream 7"}, event | {"cat": "gpu_user_annotation"}))
-    write(run / "amd", trace(event | {"cat": "kernel", "ts": 11, "tid": 0, "args": {"device": 2}}, distributedInfo={"rank": 3}))
+    write(
+        run / "amd",
+        trace(event | {"cat": "kernel", "ts": 11, "tid": 0, "args": {"device": 2}}, distributedInfo={"rank": 3}),
+    )
     write(run / "none", trace())
     assert len(wh.ingest(run).with_status("loaded")) == 3
     assert rows(wh, "SELECT device, stream, rank, grid FROM launches ORDER BY 1") == [
@@ -205,3 +208,11 @@ def test_the_documented_outside_reader_works(cli, run, tmp_path):
         cli("sql", "SELECT tool, kernel_name, duration_ns FROM launches", "--format", "csv").stdout.split()[1]
         == "mytool,saxpy,25"
     )
+
+
+def test_a_rocm_host_call_names_its_stream_by_address(wh, tmp_path):
+    text = torch_text([K()], [("fwd", 0, 20_000, 1)]).replace(
+        '{"correlation": 1}', '{"stream": "0x0", "correlation": 1}'
+    )
+    assert wh.ingest(write(tmp_path / "t.json", text)).files[0].problems == 0
+    assert column(wh, "SELECT range_name FROM launches") == ["fwd"]

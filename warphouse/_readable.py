@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
@@ -35,6 +36,13 @@ def short_name(name: str) -> str:
     return re.sub(r"(?<=>)\([^()]*\)$", "", re.sub(r"\([\w ]+\)(?=-?\d)", "", short))
 
 
+_SHORTENED: dict[str, Callable[[str], str]] = {
+    "kernel_name": short_name,
+    "file": lambda path: re.split(r"[/\\]", path)[-1],
+    "compilation_hash": lambda digest: digest[:10],
+}
+
+
 def heading(column: str) -> str:
     """Without the unit, where each value shows it."""
     if _INSTANTS.search(column):
@@ -48,7 +56,7 @@ def readable(column: str, value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, str):
-        return short_name(value) if column == "kernel_name" else value
+        return _SHORTENED.get(column, str)(value)
     if isinstance(value, list | tuple):
         return f"[{', '.join(readable('id', item) for item in value)}]"
     if isinstance(value, dict):
@@ -69,3 +77,15 @@ def readable(column: str, value: Any) -> str:
     if column == "pc":
         return f"{int(number):#06x}"
     return f"{value:,}" if isinstance(value, int) else f"{number:,.0f}" if abs(number) >= 1e5 else f"{number:,.6g}"
+
+
+def verdict_sentence(row: dict[str, Any]) -> str:
+    """A row of `compare` whose verdict is slower or faster. Only spills are named as a cause; the rest is what changed."""
+    slower, name = row["verdict"] == "slower", short_name(row["kernel_name"])
+    factor = row["ratio"] if slower else 1 / max(row["ratio"], 1e-9)
+    size = f"{factor:.1f}×" if factor >= 1.95 else f"{abs(row['ratio'] - 1):.0%}"
+    sentence = f"{name[:80]} is {size} {row['verdict']} ({'+' * slower}{duration(row['delta_ns'])})"
+    first = (row["changes"] or "").partition("; ")[0]
+    if first.startswith("now spills" if slower else "no longer spills"):
+        return f"{sentence} because it {first}."
+    return f"{sentence}: {first}." if first else f"{sentence}."

@@ -30,11 +30,13 @@ _TRANSPOSED_NAME = re.compile(rb'(?im)^"?(?:function|demangled|kernel) name"? *[
 
 
 def _is_metric(label: str) -> bool:
-    return ("__" in label or label.lower().startswith("derived_")) and not label.startswith(("breakdown:", "group:"))
+    """Most have `__`. Source counters, such as inst_executed, do not."""
+    is_name = "__" in label or re.fullmatch(r"[a-zA-Z]\w*_[\w.]+( \[.*\])?", label)
+    return bool(is_name) and not label.startswith(("breakdown:", "group:"))
 
 
 def _accepts(keys: list[str]) -> bool:
-    return names_launches(keys) and "metric name" not in keys and any(map(_is_metric, keys))
+    return names_launches(keys) and "metric name" not in keys and any("__" in key for key in keys)
 
 
 def _units_row(file: Input, header: Header) -> list[str] | None:

@@ -132,7 +132,7 @@ class NcuReport(Reader):
                 _rule(out.record_id(each["id"]), rule)
                 for each in launches
                 for rule in each["rules"]
-                if rule.get("rule_message")
+                if (rule.get("rule_message") or {}).get("message")
             ),
         )
         for path, text in (item for launch in launches for item in launch["files"].items()):

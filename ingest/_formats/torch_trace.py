@@ -45,7 +45,7 @@ class _Event(msgspec.Struct, gc=False):
 class _Arguments(msgspec.Struct, gc=False):
     correlation: int | None = None
     device: int | None = None
-    stream: int | None = None
+    stream: int | str | None = None  # ROCm's host calls give an address.
     grid: list[int] | None = None
     block: list[int] | None = None
     bytes: int | None = None
@@ -68,6 +68,8 @@ _INPUTS = msgspec.json.Decoder(_Inputs)
 def _number(value: int | str | None) -> int | None:
     """Old traces write `"tid": "stream 7"`."""
     if isinstance(value, str):
+        if re.fullmatch(r"0x[\da-f]{1,16}", value):
+            return int(value, 16)
         return int(found[0]) if (found := re.search(r"\d{1,18}$", value)) else None
     return value
 

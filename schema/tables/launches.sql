@@ -50,7 +50,9 @@ CREATE TABLE _launch_groups (
     compilation_hash VARCHAR,  -- The Triton build.
     is_autotune BOOLEAN,       -- Whether these are an autotuner's trials.
     size BIGINT,               -- Records in the group.
-    mean_ns DOUBLE,            -- Their mean duration.
+    timed BIGINT,              -- Those of them with a duration.
+    total_ns BIGINT,           -- Their summed duration.
+    mean_ns DOUBLE,            -- Its mean.
     deviation_ns DOUBLE,       -- Its standard deviation.
     shape_set BIGINT,          -- Key of the shape set.
     shape_size BIGINT,         -- Records in it.

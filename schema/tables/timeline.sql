@@ -39,7 +39,9 @@ CREATE TABLE graph_launches (
     device INTEGER,        -- The tool's number for the GPU.
     stream BIGINT,         -- The tool's number for the stream.
     process_id BIGINT,     -- The process.
-    correlation_id BIGINT  -- The host call that launched it.
+    correlation_id BIGINT, -- The host call that launched it.
+    call_start_ns BIGINT,  -- When that call began.
+    range_path VARCHAR[]   -- The ranges open at that call, outermost first.
 );
 
 -- One row per sample of a device-wide GPU metric.

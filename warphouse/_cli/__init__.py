@@ -7,7 +7,7 @@ from warphouse.errors import QueryError, UsageError, WarphouseError
 
 
 def main() -> None:
-    from warphouse._cli import querying, storing, writing  # noqa: F401 - importing registers the commands.
+    from warphouse._cli import comparing, querying, storing, writing  # noqa: F401 - importing registers the commands.
     from warphouse._cli.app import app, say
 
     try:

@@ -74,3 +74,29 @@ def pairs(option: str, given: list[str] | None) -> dict[str, str]:
         if not item.partition("=")[0] or "=" not in item:
             raise UsageError(f"{option} takes K=V, not {item!r}")
     return dict(item.split("=", 1) for item in given or ())
+
+
+def typed_pairs(given: list[str] | None) -> dict[str, object]:
+    """A value that prints back as the same number is one. Anything else, such as 007, stays text."""
+
+    def typed(text: str) -> object:
+        if re.fullmatch(r"-?(0|[1-9]\d{0,18})", text):
+            return int(text)
+        return float(text) if re.fullmatch(r"-?\d+\.\d+", text) and repr(float(text)) == text else text
+
+    return {key: typed(value) for key, value in pairs("--param", given).items()}
+
+
+def read_sql(given: str | None, file: Path | None = None) -> str:
+    if given and file:
+        raise UsageError("give SQL or --file, not both")
+    if given and re.fullmatch(r"(?i)[^\n;']+\.sql", given) and (" " not in given or Path(given).is_file()):
+        file = Path(given)
+    if file:
+        try:
+            return file.read_text(encoding="utf-8-sig")
+        except (OSError, UnicodeDecodeError) as error:
+            raise UsageError(f"cannot read {file} as UTF-8 text: {error}") from error
+    if given is None and sys.stdin.isatty():
+        raise UsageError("give SQL, a file of it, or - to read standard input")
+    return sys.stdin.read() if given in (None, "-") else str(given)

@@ -7,7 +7,7 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from decimal import Decimal
 from itertools import islice
@@ -53,14 +53,14 @@ def _csv_cell(value: Any) -> str:
     return f"'{value}" if is_formula else _text(value)
 
 
-def _markdown_cell(value: Any) -> str:
+def markdown_text(value: Any) -> str:
     text = _MARKUP.sub(r"\\\g<0>", inert(_text(value)))
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("\n", "<br>")
 
 
-def write_markdown(columns: Sequence[str], rows: Iterator[Sequence[Any]], out: TextIO) -> None:
-    print(f"| {' | '.join(map(_markdown_cell, columns))} |\n|{' --- |' * len(columns)}", file=out)
-    out.writelines(f"| {' | '.join(map(_markdown_cell, row))} |\n" for row in rows)
+def write_markdown(columns: Sequence[str], rows: Iterable[Sequence[Any]], out: TextIO) -> None:
+    print(f"| {' | '.join(map(markdown_text, columns))} |\n|{' --- |' * len(columns)}", file=out)
+    out.writelines(f"| {' | '.join(map(markdown_text, row))} |\n" for row in rows)
 
 
 def _write_text(columns: list[str], rows: Iterator[Sequence[Any]], chosen: Format, out: TextIO) -> None:

@@ -1,6 +1,7 @@
 """The commands that read a warehouse."""
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -8,22 +9,55 @@ from typing import Annotated
 
 import typer
 
-from warphouse._cli.app import FormatOption, OutputOption, ParamOption, WarehouseOption, app, open_warehouse, pairs
-from warphouse.errors import MissingExtraError
+from warphouse._cli.app import (
+    FormatOption,
+    OutputOption,
+    ParamOption,
+    WarehouseOption,
+    app,
+    open_warehouse,
+    pairs,
+    read_sql,
+    typed_pairs,
+)
+from warphouse.errors import MissingExtraError, QueryError, _unknown
+
+
+def _translate(statement: str, dialect: str) -> str:
+    import sqlglot
+
+    if dialect.lower() not in (known := [each.value for each in sqlglot.Dialects if each.value]):
+        raise _unknown("dialect", dialect, known)
+    try:
+        return ";\n".join(
+            sqlglot.transpile(statement, dialect.lower(), "duckdb", unsupported_level=sqlglot.ErrorLevel.RAISE)
+        )
+    except sqlglot.errors.SqlglotError as error:
+        raise QueryError(re.sub(r"\x1b\[\d*m", "", f"cannot translate from {dialect}: {error}")) from error
 
 
 @app.command()
 def sql(
-    query: Annotated[str, typer.Argument(metavar="SQL", help="DuckDB SQL.")],
+    query: Annotated[
+        str | None, typer.Argument(metavar="SQL", help="SQL, a file of it, or - for standard input.")
+    ] = None,
+    file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Read the SQL from this file.")] = None,
+    param: ParamOption = None,
+    dialect: Annotated[
+        str | None, typer.Option(help="Translate from this dialect, such as postgres, spark or bigquery.")
+    ] = None,
     format: FormatOption = None,
     output: OutputOption = None,
     warehouse: WarehouseOption = None,
 ) -> None:
-    """Run SQL."""
+    """Run SQL, in which $name stands for a parameter."""
     from warphouse._cli.output import write_result
 
+    statement, parameters = read_sql(query, file), typed_pairs(param)
+    if dialect:
+        statement = _translate(statement, dialect)
     with open_warehouse(warehouse).connect() as connection:
-        write_result(connection, query, format, output)
+        write_result(connection, statement, format, output, parameters)
 
 
 @app.command()

@@ -35,6 +35,7 @@ def _lines(column: str, text: str, width: int) -> list[str]:
 def write_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], out: TextIO) -> None:
     width = shutil.get_terminal_size((_PIPED_WIDTH, 0)).columns
     heads = [inert(heading(column)) for column in columns]
+    heads = [f"{h}%" if heads.count(h) > 1 and c.endswith("_pct") else h for h, c in zip(heads, columns, strict=True)]
     cells = [[inert(readable(*cell)).expandtabs(4) for cell in zip(columns, row, strict=True)] for row in rows]
     numeric = [any(isinstance(row[i], int | float | Decimal) for row in rows) for i in range(len(columns))]
     longest = [max((len(line) for row in cells for line in row[i].split("\n")), default=0) for i in range(len(columns))]

@@ -1,0 +1,23 @@
+-- What bounds each kernel, ranked by its real time. Under 60% of both peaks, it is latency.
+-- $run: the run
+-- needs: throughput
+WITH stalls AS (
+    SELECT kernel_id, arg_max(reason, (share_pct, reason)) AS reason FROM _stalls($run) WHERE reason <> 'selected' GROUP BY kernel_id
+)
+SELECT
+    k.kernel_name,
+    k.total_ns,
+    _percent(k.total_ns, sum(k.total_ns) OVER ()) AS share_pct,  -- Share of all kernels' time.
+    CASE
+        WHEN k.compute_pct < 60 AND k.memory_pct < 60 THEN 'latency'
+        WHEN k.compute_pct >= k.memory_pct THEN 'compute'
+        WHEN k.compute_pct < k.memory_pct THEN 'memory'
+    END AS bound,  -- compute, memory or latency; NULL if no launch of it was profiled.
+    k.compute_pct,
+    k.memory_pct,
+    k.occupancy_pct,
+    s.reason AS top_stall  -- The commonest reason for which its warps wait.
+FROM kernel_summary AS k
+LEFT JOIN stalls AS s USING (kernel_id)
+WHERE k.run = $run
+ORDER BY k.total_ns DESC, k.kernel_name

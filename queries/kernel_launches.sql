@@ -1,0 +1,25 @@
+-- A Triton kernel's launches by number.
+-- $run: the run
+-- $kernel: the kernel
+-- needs: triton
+WITH timed AS (
+    SELECT triton_record_id AS record_id, avg(duration_ns) AS duration_ns FROM launches WHERE run = $run GROUP BY ALL
+),
+described AS (
+    SELECT record_id, string_agg(name || '=' || coalesce(value, replace(dtype, 'torch.', '') || shape::VARCHAR, type), ' ' ORDER BY position) AS arguments
+    FROM launch_arguments WHERE run = $run GROUP BY ALL
+)
+SELECT
+    l.launch_number,
+    l.grid,
+    b.config,
+    l.is_autotune,
+    t.duration_ns,  -- Mean time of the timeline's launches that pair with it.
+    d.arguments,  -- Each argument's value, or its type and shape.
+    l.record_id
+FROM triton_launches AS l
+LEFT JOIN compilations AS b USING (run, compilation_hash)
+LEFT JOIN timed AS t USING (record_id)
+LEFT JOIN described AS d USING (record_id)
+WHERE l.run = $run AND _is_kernel(l.kernel_name, $kernel)
+ORDER BY l.kernel_name, l.launch_number

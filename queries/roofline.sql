@@ -1,0 +1,45 @@
+-- Each kernel against the roofline of DRAM bandwidth and arithmetic peak, in Nsight Compute's own times.
+-- $run: the run
+-- needs: flops
+WITH counted AS (
+    SELECT
+        p.*, c.dram_bytes,
+        -- A fused multiply-add is two operations, and a half-precision instruction works on two values.
+        [{
+            unit: regexp_extract(e.key, '_op_([fdh])', 1),
+            flops: e.value * if(contains(e.key, 'fma'), 2, 1) * if(contains(e.key, '_op_h'), 2, 1) * if(ends_with(e.key, '.sum'), 1,
+                coalesce(m['smsp__cycles_elapsed.avg'], m['smsp__cycles_elapsed.avg.per_second'] * m['gpu__time_duration.sum'] / 1e9))
+        } FOR e IN map_entries(m) IF regexp_matches(e.key, '^smsp__sass.*pred_on\.sum(\.per_cycle_elapsed)?$')
+            AND NOT map_contains(m, replace(e.key, '.per_cycle_elapsed', '') || if(ends_with(e.key, '.sum'), '!', ''))] AS scalar,
+        [{flops: e.value, unit: e.key} FOR e IN map_entries(m) IF regexp_matches(e.key, '^sm__ops_path_tensor_src.*\.sum$')] AS tensor,
+        list_sum([s.flops FOR s IN scalar]) AS scalar_flops,
+        list_sum([t.flops FOR t IN tensor]) AS tensor_flops,
+        -- Without the tensor counters, a kernel that uses tensor cores would seem to do almost nothing.
+        if(tensor_flops IS NULL AND c.tensor_pct > 2, NULL, coalesce(scalar_flops + tensor_flops, scalar_flops, tensor_flops)) AS flops,
+        list_max([{flops: s.flops, unit: s.unit} FOR s IN scalar]) AS most,
+        if(most['flops'] > 0, most['unit'], 'f') AS unit,
+        m['sm__cycles_elapsed.avg.per_second'] * if(
+            tensor_flops > coalesce(scalar_flops, 0),
+            m[list_max(tensor).unit || '.peak_sustained'],
+            m['sm__sass_thread_inst_executed_op_' || unit || 'fma_pred_on.sum.peak_sustained'] * if(unit = 'h', 4, 2)
+        ) AS peak,
+        m['dram__bytes.sum.peak_sustained'] * m['dram__cycles_elapsed.avg.per_second'] AS bandwidth
+    FROM _profiles($run, '_op_[fdh](fma|add|mul)_pred_on\.sum|^sm__ops_path_tensor_src.*\.sum(\.peak_sustained)?$|_cycles_elapsed\.avg|^dram__bytes\.sum\.peak|^gpu__time_duration\.sum$') AS p
+    JOIN _counters AS c ON c.run = $run AND c.ncu_record_id = p.ncu_record_id
+)
+SELECT
+    min(kernel_name) AS kernel_name,  -- The kernel.
+    sum(total_ns)::BIGINT AS total_ns,  -- Real time of its profiled launches.
+    sum(flops * launches) / nullif(sum(dram_bytes * launches), 0) AS flops_per_byte,  -- Operations per byte of DRAM traffic.
+    1e9 * sum(flops * launches) / sum(ncu_total_ns) AS flops_per_s,  -- Operations per second.
+    1e9 * sum(dram_bytes * launches) / sum(ncu_total_ns) AS dram_bytes_per_s,  -- DRAM traffic per second.
+    weighted_avg(peak, weight) AS peak_flops_per_s,  -- Peak of the unit that does most of its arithmetic.
+    weighted_avg(bandwidth, weight) AS peak_bytes_per_s,  -- Peak DRAM bandwidth.
+    if(flops_per_byte * peak_bytes_per_s < peak_flops_per_s, 'memory', if(peak_flops_per_s + peak_bytes_per_s IS NULL, NULL, 'compute')
+    ) AS roof,  -- Which roof is above it.
+    if(roof = 'memory', _percent(dram_bytes_per_s, peak_bytes_per_s), if(roof = 'compute', _percent(flops_per_s, peak_flops_per_s), NULL)
+    ) AS roof_pct  -- How near it comes.
+FROM counted
+WHERE flops IS NOT NULL
+GROUP BY kernel_id
+ORDER BY total_ns DESC, kernel_name

@@ -1,0 +1,14 @@
+-- A run's launches added up by what they join to, each with a map of the chosen metrics of its Nsight Compute record.
+-- $run: the run
+-- $pattern: a regular expression for the metrics' names
+SELECT
+    u.*,
+    named.m
+FROM _usage AS u
+LEFT JOIN (
+    SELECT ncu_record_id, map(list(name), list(value)) AS m
+    FROM _united_metrics
+    WHERE run = $run AND value IS NOT NULL AND regexp_matches(name, $pattern)
+    GROUP BY ncu_record_id
+) AS named USING (ncu_record_id)
+WHERE u.run = $run

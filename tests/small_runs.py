@@ -1,0 +1,165 @@
+"""Runs that are small enough to work out every query's answer on paper. tests/expected holds those answers."""
+
+import json
+
+from helpers import METRIC_HEADER, NCU_HEADER, K, listing_text, ncu_raw, nsys, quoted, torch, triton, write
+
+PROCESS = 1 << 48 | 42 << 24
+OCCUPANCY = "sm__warps_active.avg.pct_of_peak_sustained_active"
+
+
+def timeline(folder):
+    kernels = [
+        K("gemm", 2000, 400, call=100),
+        K("ncclAllReduce", 2200, 400, call=500, stream=8),
+        K("gemm", 3000, 600, call=1100),
+        K("add", 3700, 100, call=1600, thread=2),
+    ]
+    ranges = [("step 0", 0, 999), ("fwd", 10, 400), ("step 1", 1000, 2000), ("fwd", 1010, 1400), ("bwd", 1500, 1900)]
+    on_gpu = "start, end, deviceId, streamId, correlationId, globalPid"
+    script = f"""
+        CREATE TABLE CUPTI_ACTIVITY_KIND_MEMCPY ({on_gpu}, bytes, copyKind);
+        INSERT INTO CUPTI_ACTIVITY_KIND_MEMCPY VALUES (2550, 2750, 0, 9, 90, {PROCESS}, 64, 1);
+        CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE ({on_gpu}, graphId);
+        INSERT INTO CUPTI_ACTIVITY_KIND_GRAPH_TRACE VALUES (4000, 4200, 0, 7, 91, {PROCESS}, 1);
+        INSERT INTO StringIds VALUES (50, 'cudaGraphLaunch'), (51, 'cudaDeviceSynchronize');
+        INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (1950, 1960, {PROCESS | 1}, 91, 50), (2700, 2950, {PROCESS | 1}, 92, 51);"""
+    nsys(folder / "t.sqlite", kernels, [(*each, 1) for each in ranges], script=script)
+    torch(folder / "t.json", [K("gemm", ns=450), K("gemm", ns=650)])
+
+
+def ranks(folder):
+    for rank, compute in enumerate([1000, 1500, 1000]):
+        torch(folder / f"{rank}.json", [K("gemm", ns=compute), K("ncclAllReduce", ns=1900 - compute)], rank=rank)
+
+
+def _counters(compute, memory, occupancy, register_limit, tensor, ideal, **stalls):
+    stalls = {f"unused{i}": 0 for i in range(10)} | {"wait": 0, "long_scoreboard": 0} | stalls
+    return {
+        "sm__throughput.avg.pct_of_peak_sustained_elapsed": compute,
+        "gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed": memory,
+        OCCUPANCY: occupancy,
+        "launch__occupancy_limit_registers": register_limit,
+        "launch__occupancy_limit_warps": 8,
+        "sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_active": tensor,
+        "memory_l2_theoretical_sectors_global": 100,
+        "memory_l2_theoretical_sectors_global_ideal": ideal,
+        "memory_l1_wavefronts_shared": 200,
+        "memory_l1_wavefronts_shared_ideal": 100 + ideal,
+    } | {f"smsp__average_warps_issue_stalled_{name}_per_issue_active.ratio": n for name, n in stalls.items()}
+
+
+def profiled(folder):
+    roofline = {
+        "smsp__sass_thread_inst_executed_op_ffma_pred_on.sum": 1000,
+        "sm__sass_thread_inst_executed_op_ffma_pred_on.sum.peak_sustained": 4,
+        "sm__cycles_elapsed.avg.per_second": 10**9,
+        "dram__bytes.sum": 4000,
+        "dram__bytes.sum.peak_sustained": 4,
+        "dram__cycles_elapsed.avg.per_second": 10**9,
+    }
+    kernels = [
+        K("a", ns=3000, metrics=_counters(80, 20, 50, 2, 40, 50, long_scoreboard=3, wait=1)),
+        K("a", ns=1000, grid=2, metrics=_counters(40, 60, 10, 2, 0, 100, wait=4)),
+        K("b", ns=2000, metrics=_counters(10, 90, 80, 8, 1, 100, long_scoreboard=2) | roofline),
+        K("d", ns=1200, metrics=_counters(30, 30, 5, 16, 10, 25, wait=1)),
+    ]
+    nsys(folder / "t.sqlite", [*kernels, K("c", ns=800)])
+    ncu_raw(folder / "raw.csv", kernels)
+    page = [
+        ["File Path", "/k.cu"],
+        ["Function Name", "a"],
+        ["Line No", "Source", "Address", "Source", "# Samples", "Instructions Executed", "stall_long_sb", "stall_wait"],
+        [1, "x = *p;", "-", "-", 9, 10, 9, 0],
+        ["", "", "0x0000", "LDG.E R0, [R2]", 9, 10, 9, 0],
+        [2, "y = f(x);", "-", "-", 80, 80, 45, 35],
+        ["", "", "0x0010", "STL [R1], R0", 20, 30, 0, 20],
+        ["", "", "0x0020", "LDL R3, [R1]", 60, 30, 45, 15],
+        ["", "", "0x0030", "LDL R4, [R1]", 0, 20, 0, 0],
+        [3, "}", "-", "-", 11, 10, 0, 11],
+        ["", "", "0x0040", "EXIT", 11, 10, 0, 11],
+    ]
+    write(folder / "source.csv", quoted(page))
+
+
+def listed(folder):
+    write(folder / "a.sass", listing_text("a", ["LDG.E R0, [R2]", "FADD R0, R0, R0", "EXIT"]))
+
+
+def advised(folder):
+    nsys(folder / "t.sqlite", [K("k", ns=4000)])
+    rule = ["Rule Name", "Rule Type", "Rule Description", "Estimated Speedup Type", "Estimated Speedup"]
+    launch = [0, 7, "k", 7, "(128, 1, 1)", "(1, 1, 1)", 0, "9.0", "Section"]
+    body = [
+        ["Duration", "ns", 5000, "", "", "", "", ""],
+        ["", "", "", "Pipes", "OPT", "Use more pipes.", "local", 90],
+        ["", "", "", "Coalescing", "OPT", "Coalesce.", "global", 25],
+        ["", "", "", "Roofline", "INF", "Just so you know.", "", ""],
+    ]
+    write(folder / "details.csv", quoted([NCU_HEADER + METRIC_HEADER + rule, *(launch + row for row in body)]))
+
+
+CODE = {
+    "k.ttir": '#loc1 = loc("/k.py":11:4)\n%0 = tt.load loc(#loc1)\n%1 = arith.addf loc(#loc4)\n'
+    '#loc2 = loc("/lib.py":5:0)\n#loc3 = loc("/k.py":12:4)\n#loc4 = loc(callsite(#loc2 at #loc3))\n',
+    "k.ptx": '.loc 1 11 4\nld.global.f32 %r1;\n.loc 2 5 0 // lib.py:5:0 @[ k.py:12:4 ]\nadd.f32 %r2;\n.file 1 "/k.py"\n.file 2 "/lib.py"\n',
+    "k.amdgcn": '.file 1 "/k.py"\n.loc 1 11 4\nglobal_load_dword v0\n',
+    "k.sass": 'Function:k\n//## File "/k.py", line 11\n/*0000*/ LDG.E R0, [R2] ;\n//## File "/lib.py", line 5\n'
+    '//## File ".nv_debug_ptx_txt", line 4\n/*0010*/ EXIT ;\n',
+}
+
+
+def tuned(folder):
+    source = "def k(x, n, stream_count, BLOCK: tl.constexpr):\n    v = tl.load(x)\n    helper(v)\n"
+    builds = [
+        {
+            "metadata": {
+                "hash": digest,
+                "name": "k",
+                "num_warps": warps,
+                "num_stages": 3,
+                "src_constants": {"(3,)": block},
+            },
+            "python_source": {"file_path": "/k.py", "start_line": 10, "code": source},
+            "file_content": CODE if digest == "h0" else {},
+        }
+        for digest, warps, block in (("h0", 4, 64), ("h1", 8, 128))
+    ]
+    kernels = [
+        K(
+            "k",
+            build=f"h{min(i // 2, 1)}",
+            block=128 if i < 2 else 256,
+            trial=i < 3,
+            args={
+                "x": {"type": "tensor", "dtype": "torch.float32", "shape": [2, 4], "data_ptr": hex(16 * (i % 2))},
+                "n": {"type": "int", "value": n},
+                "stream_count": {"type": "int", "value": i // 4},
+            },
+        )
+        for i, n in enumerate([8, 8, 8, 16, 8])
+    ]
+    triton(folder / "log.ndjson", kernels, builds)
+
+
+def sweep(folder):
+    whole = {"kernel": 100, "setup": 5, "tile-mgmt": 5, "mask": 4, "sample": 10, "store": 6}
+    for bsz, scopes in ((1, whole), (2, {name: n for name, n in whole.items() if name != "mask"}), (10, None)):
+        ncu_raw(
+            folder / f"ncu/bsz{bsz}/fused.csv", [K("fused_mm_sample", ns=10_000 * bsz), K("pick", ns=1000)], pid=bsz
+        )
+        if scopes:
+            lane = {"cat": "fused_mm_sample", "ph": "X", "pid": "fused_mm_sample Core0 CTA0", "tid": "warp 0", "ts": 0}
+            events = [lane | {"name": name, "dur": cycles} for name, cycles in scopes.items()]
+            write(folder / f"proton/bsz{bsz}/kernel.json", json.dumps({"displayTimeUnit": "ns", "traceEvents": events}))
+    ncu_raw(folder / "ncu/bsz1/naive.csv", [K("nvjet_x", ns=6000), K("softmax", ns=3000)], pid=99)
+
+
+def load(wh, root):
+    for writer in (timeline, ranks, profiled, listed, advised, tuned, sweep):
+        writer(root / writer.__name__)
+    wh.ingest(*(path for path in root.iterdir() if path.name != "sweep"))
+    wh.ingest(root / "sweep", pattern="*/bsz{bsz}/{method}.*")
+    for version, ns in ((10, 30_000), (9, 20_000)):
+        path = nsys(root / f"v{version}.sqlite", [K("drift", ns=ns)] * 2 + [K(f"only_in_{version}", ns=version)])
+        wh.ingest(path, tags={"version": version})

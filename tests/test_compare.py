@@ -1,0 +1,62 @@
+"""`compare` finds what changed, and does not cry wolf."""
+
+import json
+
+import pytest
+
+from helpers import K, ncu_raw, nsys, torch
+
+
+def verdicts(wh, base="base", new="new", **parameters):
+    found = wh.query("compare", base=base, new=new, **parameters).select("kernel_name", "verdict", "ratio").rows()
+    return {name: (verdict, ratio and round(ratio, 2)) for name, verdict, ratio in found}
+
+
+def test_the_layer_runs(cli, examples):
+    assert {name: v for name, (v, _) in verdicts(examples, "layer-baseline", "layer-candidate").items()} == {
+        "tiled_gemm": "slower",
+        "row_softmax": "slower",
+        "attention_fwd": "faster",
+        "vector_add": "same",
+        "rms_norm": "same",
+        "transpose": "unclear",
+    }
+    done = cli("compare", "layer-baseline", "layer-candidate", "--format", "markdown", "--fail-above", 100, on=examples)
+    assert done.stdout.startswith("- tiled_gemm is 4.3× slower (+3.41 ms) because it now spills")
+    assert (done.returncode, done.stderr) == (1, "gate failed: over 100% slower: tiled_gemm\n")
+    done = cli("compare", "layer-baseline", "layer-candidate", "--format", "json", "--fail-above", 400, on=examples)
+    assert (done.returncode, len(json.loads(done.stdout))) == (0, 6)
+
+
+def step(a=50_000, extra=0):
+    return [K("a", ns=a), K("b", ns=80_000), K("c", ns=90_000), *[K("d", ns=40_000)] * (1 + extra)]
+
+
+@pytest.mark.parametrize("writer", [nsys, torch])
+def test_other_step_counts_and_tools(wh, tmp_path, writer):
+    setup = [K("setup", ns=70_000)]
+    wh.ingest(nsys(tmp_path / "base", setup + step() * 2), writer(tmp_path / "new", setup + step(100_000, 2) * 5))
+    same = ("same", 1)
+    assert verdicts(wh) == {"a": ("slower", 2), "d": ("slower", 3), "b": same, "c": same, "setup": same}
+    assert verdicts(wh, step_ratio=5)["a"] == same
+
+
+def test_numbered_steps_show_that_every_kernel_runs_twice_as_often(wh, tmp_path):
+    ranges = [("step 0", 0, 10**9, 1)]
+    wh.ingest(nsys(tmp_path / "base", step() * 2, ranges), nsys(tmp_path / "new", step() * 4, ranges))
+    assert set(verdicts(wh).values()) == {("slower", 2)}
+
+
+def test_noise_is_not_a_regression(wh, tmp_path):
+    base, new = ([K(ns=ns * 1000) for ns in times] for times in ([50, 150, 70, 130], [60, 180, 80, 140]))
+    wh.ingest(nsys(tmp_path / "base", base), nsys(tmp_path / "new", new))
+    assert verdicts(wh) == {"k": ("unclear", 1.15)}
+
+
+def test_replayed_times_compare_only_with_replayed_times(cli, wh, tmp_path):
+    nsys(tmp_path / "base/t", [K(ns=50_000)])
+    ncu_raw(tmp_path / "base/r", [K(ns=100_000)])
+    wh.ingest(tmp_path / "base", ncu_raw(tmp_path / "new", [K(ns=100_000)]), nsys(tmp_path / "timed", [K(ns=50_000)]))
+    assert verdicts(wh) == {"k": ("same", 1)}
+    assert verdicts(wh, "timed") == {"k": ("unclear", None)}
+    assert cli("compare", "timed", "new", "--fail-above", 10).returncode == 1

@@ -1,0 +1,104 @@
+"""Each query against its expected CSV, whose first line is `# parameters | optional row filter`."""
+
+import csv
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import small_runs
+
+import warphouse
+from helpers import ROOT, code_blocks, write
+from warphouse._results import dicts
+from warphouse.errors import MissingDataError, UsageError
+from warphouse.queries._library import call, definitions, prepare
+
+EXPECTED = sorted((ROOT / "tests" / "expected").glob("*.csv"))
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    opened = warphouse.open(tmp_path_factory.mktemp("small"))
+    small_runs.load(opened, tmp_path_factory.mktemp("runs"))
+    return opened
+
+
+def as_expected(value, cell):
+    if isinstance(value, float) and cell and value == pytest.approx(float(cell), rel=1e-4):
+        return cell
+    return "" if value is None else str(value)
+
+
+@pytest.mark.parametrize("path", EXPECTED, ids=lambda path: path.stem)
+def test_query_gives_its_expected_rows(small, path):
+    first, *lines = path.read_text().splitlines()
+    arguments, _, where = first.removeprefix("# ").partition(" | ")
+    expected = list(csv.DictReader(lines))
+    with small.connect() as connection:
+        statement = prepare(connection, path.name.partition(".")[0], dict(a.split("=") for a in arguments.split()))
+        got = dicts(connection, f"{statement} WHERE {where or 'true'}")
+    assert len(got) == len(expected), got
+    assert [{k: as_expected(g[k], e[k]) for k in e} for g, e in zip(got, expected, strict=True)] == expected
+
+
+def test_every_query_has_an_expected_csv():
+    assert {path.name.partition(".")[0] for path in EXPECTED} == set(definitions())
+
+
+def test_every_query_finds_nothing_in_an_empty_warehouse(wh):
+    with wh.connect() as connection:
+        for name, query in definitions().items():
+            required = {p.name: "x" for p in query.parameters if p.default is None}
+            assert dicts(connection, call(name, required)) == [], name
+
+
+def test_missing_data_differs_from_finding_nothing(small, examples):
+    with pytest.raises(MissingDataError, match="cuobjdump"):
+        small.query("spills", run="timeline")
+    assert examples.query("spills", run="layer-baseline").is_empty()
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "meant"),
+    [
+        ("top_kernel", {}, "top_kernels"),
+        ("top_kernels", {"run": "timelin"}, "timeline"),
+        ("top_kernels", {"rnu": "timeline"}, "run"),
+        ("tool_times", {"run": "timeline", "kernel": "gem"}, "gemm"),
+    ],
+)
+def test_did_you_mean(small, name, parameters, meant):
+    with pytest.raises(UsageError, match=f"Did you mean '{meant}'"):
+        small.query(name, **parameters)
+
+
+def test_a_mistyped_column(cli, small):
+    assert "Did you mean" in cli("sql", "SELECT duraton_ns FROM launches", on=small).stderr
+
+
+def test_a_query_is_a_macro_in_the_stock_shell(small):
+    command = [Path(sys.executable).with_name("duckdb"), "-readonly", "-csv", small._backend.url("warehouse.duckdb")]
+    done = subprocess.run([*command, "SELECT total_ns FROM top_kernels('timeline')"], capture_output=True, text=True)
+    assert done.stdout.split() == ["total_ns", "1000", "400", "100"]
+
+
+def test_sql_from_a_file_standard_input_and_another_dialect(cli, small, tmp_path):
+    text, options = "SELECT count(*) AS n FROM launches WHERE run = $run AND duration_ns > $ns", ["--format", "json"]
+    parameters = ["--param", "run=timeline", "--param", "ns=100", *options]
+    assert json.loads(cli("sql", write(tmp_path / "q.sql", text), *parameters, on=small).stdout) == [{"n": 3}]
+    assert json.loads(cli("sql", *parameters, on=small, stdin=text).stdout) == [{"n": 3}]
+    top = "SELECT TOP 1 duration_ns FROM launches WHERE run = 'timeline' ORDER BY duration_ns DESC"
+    assert json.loads(cli("sql", top, "--dialect", "tsql", *options, on=small).stdout) == [{"duration_ns": 600}]
+
+
+def test_the_tutorial_prints_what_it_shows(examples):
+    environment = {"PATH": str(Path(sys.executable).parent), "WARPHOUSE_PATH": examples._backend.location}
+    blocks = code_blocks("docs/tutorial.md", "console")
+    assert len(blocks) > 4
+    for block in blocks:
+        command, *shown = block.removeprefix("$ ").splitlines()
+        done = subprocess.run(command, shell=True, env=environment | {"COLUMNS": "120"}, capture_output=True, text=True)
+        printed = [line.split() for line in (done.stdout + done.stderr).splitlines()]
+        assert [line for line in shown if line != "..." and line.split() not in printed] == [], command
