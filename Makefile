@@ -21,7 +21,7 @@ else
 endif
 
 test: $(VENV)/.test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 # mypy cannot follow an editable install's import hook, so it reads a tree of the installed shape.
 lint: $(VENV)/.test $(VENV)/.lint

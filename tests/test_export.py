@@ -1,16 +1,16 @@
-"""Trace tensors, on a timeline of four bins that can be worked out by eye."""
+"""Trace tensors, on timelines that can be worked out by eye."""
 
 import numpy as np
 import pytest
 
-from helpers import K, listing_text, ncu_raw, nsys, write
-from warphouse.errors import MissingDataError
+from helpers import K, listing_text, ncu_raw, nsys, torch, write
+from warphouse.errors import MissingDataError, UsageError
 
 L2 = "lts__t_sector_hit_rate.pct"
 
 
 def load(folder):
-    files = {"input": "tensor_input.npz", "sass": "sass_modality.npz"}
+    files = {"input": "tensor_input.npz", "labels": "labels.npz", "sass": "sass_modality.npz"}
     loaded = []
     for part, name in files.items():
         with np.load(folder / part / name, allow_pickle=True) as archive:
@@ -23,7 +23,7 @@ def test_arrays(wh, run, tmp_path):
     ncu_raw(run / "n", [K("a", metrics={L2: 20}), K("b", metrics={L2: 60})])
     write(run / "s", listing_text("b", ["FFMA R0, R1, R2, R3", "@P0 STL [R1], R0", "LDG.E R0, [R2]", "EXIT"]))
     wh.ingest(run)
-    x, sass = load(*wh.export("run", out=tmp_path / "out"))
+    x, _, sass = load(*wh.export("run", out=tmp_path / "out"))
     assert (x["data"].shape, x["data"].dtype) == ((24, 512), np.float32)
     assert x["time_edges_ns"].tolist() == list(range(1000, 1000 + 51_300, 100))
     assert x["data"][7, [0, 1, 2, 511]] == pytest.approx([0.2, 0.4, 0, 0])
@@ -43,3 +43,121 @@ def test_a_run_without_a_clock_says_what_it_lacks(wh, run, tmp_path):
 def test_each_timeline_has_a_folder_inside_the_output(wh, run, tmp_path):
     wh.ingest(nsys(run / "t", [K(device=0), K(device=1)]), run="../x")
     assert wh.export("../x", out=tmp_path / "out") == [tmp_path / "out" / "%2E.%2Fx" / f"device{n}" for n in (0, 1)]
+
+
+def fine_names(y, key="workload_l2"):
+    return [y["vocab_l2"][i] if i >= 0 else None for i in y[key]]
+
+
+def test_labels_come_from_the_mapping_then_a_range_then_the_rules(wh, run, tmp_path):
+    names = [
+        "mine(float*)",
+        "my_gemm",
+        "log_softmax_k",
+        "k",
+        "k",
+        "void at::GeluKernel<4>(int)",
+        "ncclAllGather",
+        "column",
+    ]
+    ranges = [("loss_mse", 0, 15, 1), ("softmax", 18, 25, 1), ("Pooling", 28, 35, 1)]
+    kernels = [K(name, start=1000 + 100 * i, ns=100, call=10 * i) for i, name in enumerate(names)]
+    wh.ingest(torch(run / "t.json", kernels, ranges, operators=[("aten::bmm", 38, 45, 1)]))
+    _, y, _ = load(*wh.export("t", out=tmp_path, bins=8, labels={"mine": "conv_conv1d_standard"}))
+    expected = [
+        "conv_conv1d_standard",
+        "loss_mse",
+        "softmax_log_softmax",
+        "pooling_avg_pool",
+        "matmul_bmm",
+        "activation_gelu",
+    ]
+    assert fine_names(y) == [*expected, None, None]
+    assert y["workload_l1"].tolist() == [1, 8, 4, 5, 0, 2, -1, -1]
+    assert y["label_source_names"][y["label_source"]].tolist() == [
+        "mapping",
+        *["range"] * 3,
+        "rule",
+        "rule",
+        "none",
+        "none",
+    ]
+    assert y["label_l2_assumed"].tolist() == [0, 0, 0, 1, 0, 0, 0, 0]
+    assert (y["vocab_l2"][36], len(y["vocab_l2"]), y["mask_any_kernel"].sum()) == ("softmax_softmax", 73, 8)
+    with pytest.raises(UsageError, match="Did you mean 'matmul'"):
+        wh.export("t", out=tmp_path, labels={"k": "matmull"})
+
+
+def test_tracks_and_segments(wh, run, tmp_path):
+    compute = {
+        "sm__throughput.avg.pct_of_peak_sustained_elapsed": 80,
+        "gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed": 55,
+    }
+    nsys(run / "t", [K("gemm", 1000, 200), K("relu", 1150, 1, stream=8), K("relu", 1500, 100)])
+    ncu_raw(run / "n", [K("gemm", ns=200, metrics=compute)])
+    write(run / "s", listing_text("gemm", ["HMMA.16816 R0, R1, R2, R3", "@P0 BRA 0x0", "EXIT"]))
+    wh.ingest(run)
+    _, y, _ = load(*wh.export("run", out=tmp_path / "out", bins=6))
+    assert y["workload_l1"].tolist() == [0, 0, -1, -1, -1, 2]
+    assert (y["multihot_n_active"].tolist(), y["multihot_has_overlap"]) == ([1, 2, 0, 0, 0, 1], 1)
+    assert (y["segment_starts"].tolist(), y["segment_ends"].tolist()) == ([0, 1, 5], [2, 2, 6])
+    assert (y["segment_id"].tolist(), y["segment_predecessor_l1"].tolist()) == ([0, 0, -1, -1, -1, 2], [-1, 0, 2])
+    assert y["regime_family"].tolist() == [[1, 0, 0, 0]] * 2 + [[0, 0, 0, 1]] * 3 + [[0, 0, 0, 0]]
+    assert y["mask_profiled"].tolist() == [1, 1, 0, 0, 0, 0]
+    assert [y["subregime_names"][row > 0].tolist() for row in y["subregime"][1:3]] == [
+        ["compute_memory_heavy"],
+        ["idle_waiting"],
+    ]
+    assert y["structural_names"][y["structural"][0] > 0].tolist() == ["tensor_mma", "loop"]
+    assert y["structural_mask"].sum(axis=1).tolist() == [17, 17, 0, 0, 0, 2]
+    assert y["boundaries"] == pytest.approx(np.exp(-(np.array([2, 1, 0, 1, 1, 0]) ** 2) / 8))
+    assert [segment[:3] for segment in y["gt_segments"]] == [(0, 2, 0), (1, 2, -1), (5, 6, -1)]
+    assert y["attribute_flags"].shape == (3, 8)
+
+
+def test_windows_channels_and_samples(cli, wh, run, tmp_path):
+    samples = """CREATE TABLE TARGET_INFO_GPU_METRICS (typeId, metricId, metricName);
+        INSERT INTO TARGET_INFO_GPU_METRICS VALUES (256, 1, 'Load %');
+        CREATE TABLE GPU_METRICS (timestamp, typeId, metricId, value);
+        INSERT INTO GPU_METRICS VALUES (2050, 256, 1, 10), (2250, 256, 1, 30);"""
+    wh.ingest(
+        nsys(run / "t", [K(start=1000, ns=100), K(start=2000, ns=400)], [("late", 1900, 1999, 1)], script=samples)
+    )
+    channels = write(tmp_path / "c.sql", "SELECT 'load' AS name, 'sample' AS kind, 'Load %' AS source, 10 AS divisor")
+    options = [
+        "--out",
+        "o",
+        "--bins",
+        4,
+        "--channels",
+        channels,
+        "--labels",
+        write(tmp_path / "l.csv", "name,class\nla*,loss_mse\n"),
+    ]
+    for window in ("late", "2000:2400"):
+        cli("export", "t", *options, "--window", window)
+        x, y, _ = load(tmp_path / "o" / "t")
+        assert (x["data"].tolist(), x["data_provenance"].tolist()) == ([[1, 2, 3, 0]], [[1, 2, 1, 0]])
+        assert (x["kernels"].tolist(), fine_names(y)) == ([[2000, 2400]], ["loss_mse"] * 4)
+
+
+def assert_same(a, b):
+    if isinstance(a, tuple) or getattr(a, "dtype", None) == np.dtype(object):
+        assert type(a) is type(b)
+        for pair in zip(a, b, strict=True):
+            assert_same(*pair)
+    else:
+        np.testing.assert_array_equal(a, b, strict=True)
+
+
+@pytest.mark.parametrize("source", ["real", "unlabelled"])
+def test_export_ingest_export(examples, wh, tmp_path, source):
+    wh.ingest(nsys(tmp_path / "layer-baseline", [K()]))
+    origin = examples if source == "real" else wh
+    first, again = (origin.export("layer-baseline", out=tmp_path / name)[0] for name in "ab")
+    assert all(path.read_bytes() == (again / path.relative_to(first)).read_bytes() for path in first.rglob("*.*"))
+    wh.ingest(first, run="copy")
+    for before, after in zip(load(first), load(*wh.export("copy", out=tmp_path)), strict=True):
+        assert before.keys() == after.keys()
+        for key in before:
+            assert_same(before[key], after[key])

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from warphouse._pipeline.summary import IngestSummary
@@ -11,8 +13,6 @@ from warphouse._store.backend import open_backend
 from warphouse.errors import IngestError, UsageError, _unknown
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     import polars as pl
     from duckdb import DuckDBPyConnection
 
@@ -105,10 +105,46 @@ class Warehouse:
         with self.connect() as connection:
             return _results.frame(_results.execute(connection, prepare(connection, name, parameters)))
 
-    def export(self, *runs: str, out: StrPath) -> list[Path]:
-        """Write training tensors for each timeline of each run. Returns the folders written."""
-        from pathlib import Path
+    def export(
+        self,
+        *runs: str,
+        out: StrPath,
+        bins: int = 512,
+        window: str | tuple[int, int] | None = None,
+        channels: str | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> list[Path]:
+        """Write trace tensors for each timeline of each run. Returns the folders written.
 
+        `window` is a range's name or a span in nanoseconds, `channels` is SQL, and `labels` maps names to classes.
+        """
         from warphouse._export.snapshots import Settings, export_run
 
-        return [folder for run in runs for folder in export_run(self._backend, run, Path(out), Settings())]
+        settings = Settings(bins, window, channels, labels)
+        return [folder for run in runs for folder in export_run(self._backend, run, Path(out), settings)]
+
+    def export_arrays(
+        self,
+        query: str,
+        /,
+        *,
+        out: StrPath,
+        parameters: Mapping[str, Any] | None = None,
+        keys: Sequence[str] = (),
+        axes: Sequence[str] = (),
+        groups: Sequence[str] = (),
+        fill: float | None = math.nan,
+        dtype: str = "float32",
+        shard_size: int | None = None,
+        vocabularies: StrPath | None = None,
+    ) -> list[Path]:
+        """Write a query's result as a matrix, a pivot over `axes`, or padded `groups`. Returns the shards written.
+
+        NULL becomes `fill`, or an error if that is None. `vocabularies` is an earlier export whose indices to keep.
+        """
+        from warphouse._export.shards import Layout, export_arrays
+
+        named = ([names] if isinstance(names, str) else list(names) for names in (axes, groups, keys))
+        layout = Layout(next(named), next(named), next(named), fill, dtype, shard_size)
+        earlier = None if vocabularies is None else Path(vocabularies)
+        return export_arrays(self._backend, query, parameters or {}, Path(out), layout, earlier)

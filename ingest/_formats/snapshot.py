@@ -18,7 +18,7 @@ def _is_text(value: object) -> bool:
     return isinstance(value, str | bytes)
 
 
-def _plain(array: NDArray[Any]) -> NDArray[Any]:
+def plain(array: NDArray[Any]) -> NDArray[Any]:
     """An object array that holds only names or numbers, as an ordinary one."""
     if array.dtype.hasobject and array.size and all(map(_is_text, array.flat)):
         return np.array([x.decode(errors="replace") if isinstance(x, bytes) else x for x in array.flat]).reshape(
@@ -30,7 +30,7 @@ def _plain(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def _row(value: Any) -> dict[str, Any]:
-    array = _plain(np.asarray(value))
+    array = plain(np.asarray(value))
     row = {"dtype": "str" if array.dtype.kind == "U" else array.dtype.name, "shape": list(array.shape)}
     if array.dtype.kind in "biu":
         return row | {"integers": array.ravel().astype(np.int64)}
@@ -48,7 +48,7 @@ def _rows(key: str, array: NDArray[Any]) -> Iterator[dict[str, Any]]:
         yield {"key": key, **_row(array)}
         return
     for item, value in enumerate(array):
-        if isinstance(value, tuple) or (isinstance(value, np.ndarray) and _plain(value).dtype.hasobject):
+        if isinstance(value, tuple) or (isinstance(value, np.ndarray) and plain(value).dtype.hasobject):
             yield from ({"key": key, "item": item, "field": field, **_row(each)} for field, each in enumerate(value))
         else:
             yield {"key": key, "item": item, **_row(value)}
@@ -63,7 +63,7 @@ class _Snapshot(Reader):
         return head.startswith(b"PK\x03\x04") and bool(self.marks.search(head))
 
     def read(self, file: Input, part: None, out: Output) -> None:
-        arrays = {key: _plain(array) for key, array in load_npz(file.path).items()}
+        arrays = {key: plain(array) for key, array in load_npz(file.path).items()}
         self.check(arrays, out)
         for key, array in arrays.items():
             try:

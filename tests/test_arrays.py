@@ -1,0 +1,77 @@
+"""Any query as arrays."""
+
+import json
+
+import numpy as np
+import pytest
+
+from warphouse.errors import UsageError
+
+ROWS = "FROM (VALUES ('b', 1, 2.5, 'x'), ('a', 0, NULL, 'y'), ('b', 0, 4.0, NULL)) AS t(g, i, v, w)"
+
+
+def read(paths):
+    shards = []
+    for path in paths:
+        with np.load(path) as archive:
+            shards.append({key: archive[key].tolist() for key in archive})
+    return shards
+
+
+def test_a_matrix_keeps_its_keys_exact_and_its_sql(cli, tmp_path):
+    sql = f"SELECT (1::BIGINT << 60) + i AS id, v, w {ROWS} WHERE i < $n"
+    printed = cli(
+        "arrays", sql, "--param", "n=9", "--key", "id", "--fill", 0, "--shard-size", 2, "--out", tmp_path / "o"
+    ).stdout
+    first, second = read(printed.split())
+    assert (first["values"], first["mask"], first["key_id"]) == (
+        [[2.5, 0], [0, 1]],
+        [[1, 1], [0, 1]],
+        [2**60 + 1, 2**60],
+    )
+    assert (second["values"], second["columns"]) == ([[4, -1]], ["v", "w"])
+    manifest = json.loads((tmp_path / "o/manifest.json").read_text())
+    assert (manifest["sql"], manifest["warehouse_version"], manifest["vocabularies"]) == (sql, 0, {"w": ["x", "y"]})
+
+
+def test_a_pivot_keeps_an_earlier_vocabulary(wh, tmp_path):
+    wh.export_arrays(f"SELECT g, i, v {ROWS} WHERE g = 'b'", out=tmp_path / "a", axes=["g", "i"])
+    options = {"axes": ["g", "i"], "fill": -9, "vocabularies": tmp_path / "a", "shard_size": 1}
+    b, a = read(wh.export_arrays(f"SELECT g, i, v {ROWS};", out=tmp_path / "b", **options))
+    assert (b["axis_g"], b["axis_i"], b["values"]) == (["b"], [0, 1], [[[4], [2.5]]])
+    assert (a["axis_g"], a["values"], a["mask"]) == (["a"], [[[-9], [-9]]], [[[0], [0]]])
+
+
+def test_groups_keep_the_order_of_the_query(wh, tmp_path):
+    wh.export_arrays(ROWS, out=tmp_path, shard_size=1)
+    (shard,) = read(wh.export_arrays(f"SELECT g, v {ROWS} ORDER BY i", out=tmp_path, groups="g", fill=0))
+    assert (shard["key_g"], shard["lengths"], shard["row_mask"]) == (["a", "b"], [1, 2], [[1, 0], [1, 1]])
+    assert shard["values"] == [[[0], [0]], [[4], [2.5]]]
+    assert len(list(tmp_path.glob("*.npz"))) == 1
+
+
+@pytest.mark.parametrize("layout", [{}, {"axes": "g"}, {"groups": "g"}])
+def test_no_rows_give_empty_arrays(wh, tmp_path, layout):
+    assert read(wh.export_arrays(f"{ROWS} LIMIT 0", out=tmp_path, **layout))[0]["values"] == []
+
+
+def test_the_same_warehouse_gives_the_same_bytes(examples, tmp_path):
+    sql = "SELECT name, run, avg(value) FROM launch_metrics GROUP BY ALL"
+    first, second = (examples.export_arrays(sql, out=tmp_path / name, dtype="float64") for name in "ab")
+    assert first[0].read_bytes() == second[0].read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"fill": None}, "v has NULL"),
+        ({"axes": ["g"]}, "GROUP BY"),
+        ({"axes": ["w"]}, "w is NULL"),
+        ({"groups": ["w"]}, "w is NULL"),
+        ({"keys": ["gg"]}, "Did you mean 'g'"),
+        ({"dtype": "int64", "fill": 0}, "v does not fit"),
+    ],
+)
+def test_what_would_be_a_guess_is_refused(wh, tmp_path, options, message):
+    with pytest.raises(UsageError, match=message):
+        wh.export_arrays(ROWS, out=tmp_path, **options)
