@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: ingest test lint format docs wheel-check clean
+.PHONY: ingest test bench bench-peers lint format docs wheel-check clean
 
 # SRC reaches the shell through the environment, so that a path stays a path whatever it holds.
 override SRC := $(value SRC)
@@ -30,6 +30,15 @@ lint: $(VENV)/.test $(VENV)/.lint
 	rm -rf build/typed && mkdir -p build/typed && cp -R warphouse build/typed && cp -R ingest queries schema build/typed/warphouse
 	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p warphouse
 
+bench: $(VENV)/.bench
+	$(BIN)/python benchmarks/run.py $(ARGS)
+
+# The peers get an environment of their own. Holistic Trace Analysis would otherwise bring Jupyter.
+bench-peers:
+	$(PYTHON) -m venv build/peers
+	build/peers/bin/pip install --quiet tritonparse pandas plotly networkx psutil pyyaml
+	build/peers/bin/pip install --quiet --no-deps holistictraceanalysis
+
 format: $(VENV)/.lint
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
@@ -46,10 +55,12 @@ $(BIN)/python:
 
 $(VENV)/.core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	@$(BIN)/python -m compileall -q warphouse ingest queries schema
 	@touch $@
 
 $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@$(BIN)/python -m compileall -q warphouse ingest queries schema
 	@touch $@ $(VENV)/.core
 
 clean:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from warphouse.ingest._arrays import Integers, factorize, first_rows, map_distinct, rounded
+from warphouse.ingest._arrays import Integers, factorize, first_rows, map_distinct, nullable, rounded
 from warphouse.ingest._linking import PATH_SEPARATOR
 from warphouse.ingest._numbers import NumberReader, whole_number
 from warphouse.ingest._output import Output
@@ -68,7 +68,7 @@ class Cells:
     launch: NDArray[Any]
     metric: NDArray[Any]
     metrics: Sequence[tuple[str, str]]  # Name, and unit as printed.
-    printed: Any
+    printed: Any  # One array, or a list of columns that stand end to end.
     locate: Callable[[int], int]  # A launch's byte offset.
 
 
@@ -92,7 +92,7 @@ class Measured:
 
 
 def measure(cells: Cells, numbers: NumberReader, out: Output) -> Measured:
-    printed = numbers.read(
+    printed = (numbers.read_columns if isinstance(cells.printed, list) else numbers.read)(
         cells.printed, lambda row: cells.metrics[cells.metric[row]], lambda row: cells.locate(cells.launch[row])
     )
     values, factors = printed.values, np.array([base_unit(unit)[1] for _, unit in cells.metrics])
@@ -217,7 +217,7 @@ def add_launches(
         "metrics",
         record_id=out.record_id(positions)[measured.launch],
         name=coded(measured.metric, [name for name, _ in measured.metrics]),
-        value=pa.array(measured.values, from_pandas=True),
+        value=nullable(measured.values, ~np.isnan(measured.values)),
         unit=coded(measured.metric, [base_unit(unit)[0] for _, unit in measured.metrics]),
         text=measured.texts,
     )

@@ -23,7 +23,7 @@ Floats = NDArray[np.float64]
 _SPACES = " \u00a0\u202f\u2009'\u2019"
 _DECORATION = r"^\s*(?:\(!\))?\s*\+?|\s*(?:%|\([^!].*|\{\d+\})?\s*$"  # Flags, instance lists and instance counts.
 _NO_VALUE = r"(?i)^(?:|-+|n/?a|-?nan|none|null|no data|#n/a|-?inf|\.\.\.|\(.*)$"
-_PLAIN = r"^-?\d+(?:\.(?:\d{1,2}|\d{4,}))?$"
+_SAMPLE_ROWS = 16
 _COUNTS = {"ns", "byte", "cycle", "inst", "sector", "request", "thread", "block", "warp", "byte/block"}
 _WHOLE_METRIC = re.compile(r"\.(sum|max|min)$|^device__attribute|^launch__(?!waves|occupancy)")
 
@@ -61,15 +61,18 @@ class _Readings(NamedTuple):
 
 
 def _read_both_ways(cells: pa.Array) -> _Readings:
-    plain = pc.match_substring_regex(cells, _PLAIN)
-    simple, point = _mask(plain), np.full(len(cells), np.nan)
-    point[simple] = cells.filter(plain).cast(pa.float64()).to_numpy()
-    comma, is_text = np.where(_mask(pc.match_substring(cells, ".")), np.nan, point), np.zeros(len(cells), bool)
+    # Nearly all cells are digits with at most one point, and not three places. Those need no regular expression.
+    dot, point = pc.find_substring(cells, ".").to_numpy(), np.full(len(cells), np.nan)
+    places = np.where(dot < 0, -1, pc.binary_length(cells).to_numpy() - dot - 1)
+    simple = _mask(pc.ascii_is_decimal(pc.replace_substring(cells, ".", "", max_replacements=1)))
+    simple = simple & (places != 0) & (places != 3)
+    point[simple] = cells.filter(simple).cast(pa.float64()).to_numpy()
+    comma, is_text, six_places = np.where(dot < 0, point, np.nan), np.zeros(len(cells), bool), places == 6
     if not simple.all():
+        six_places[~simple] = _mask(pc.match_substring_regex(cells.filter(~simple), r"^-?\d+\.\d{6}\b"))
         rest = pc.replace_substring(pc.replace_substring_regex(cells.filter(~simple), _DECORATION, ""), "\u2212", "-")
         point[~simple], comma[~simple] = _reading(rest, "."), _reading(rest, ",")
         is_text[~simple] = ~_mask(pc.match_substring_regex(rest, _NO_VALUE))
-    six_places = _mask(pc.match_substring_regex(cells, r"^-?\d+\.\d{6}\b"))
     return _Readings(point, comma, is_text & np.isnan(point) & np.isnan(comma), six_places)
 
 
@@ -111,6 +114,35 @@ class NumberReader:
             self._elsewhere = tuple
         return _verdict(self._evidence) if self._evidence.total() else self._usual
 
+    def read_columns(
+        self, columns: list[pa.Array], describe: Callable[[int], tuple[str, str]], locate: Callable[[int], int]
+    ) -> Numbers:
+        """Like `read` on the columns end to end. Once the first rows show a decimal point, most columns are one cast."""
+        if (count := len(columns[0])) > _SAMPLE_ROWS:
+            sample = pc.unique(pa.concat_arrays([column[:_SAMPLE_ROWS] for column in columns]))
+            self._evidence.update(_read_both_ways(sample).evidence())
+        if count <= _SAMPLE_ROWS or (self._decimal or _verdict(self._evidence)) != ".":
+            return self.read(pa.concat_arrays(columns), describe, locate)
+        values, hard = np.empty((len(columns), count)), []
+        for index, column in enumerate(columns):
+            try:
+                values[index] = column.cast(pa.float64()).to_numpy()
+            except pa.ArrowInvalid:
+                hard.append(index)
+        values[np.isinf(values)] = np.nan
+        if not hard:
+            return Numbers(values.ravel(), None)
+        rows = (np.array(hard)[:, None] * count + np.arange(count)).ravel()
+        rest = self.read(
+            pa.concat_arrays([columns[i] for i in hard]), lambda row: describe(rows[row]), lambda row: locate(rows[row])
+        )
+        values[hard] = rest.values.reshape(-1, count)
+        if rest.texts is None:
+            return Numbers(values.ravel(), None)
+        codes = np.full(values.size, -1, np.int32)
+        codes[rows] = pc.fill_null(rest.texts.indices, -1).to_numpy()
+        return Numbers(values.ravel(), coded(nullable(codes, codes >= 0), rest.texts.dictionary))
+
     def read(self, cells: Any, describe: Callable[[int], tuple[str, str]], locate: Callable[[int], int]) -> Numbers:
         """`describe` gives a cell's metric and unit, and `locate` its byte offset."""
         encoded = flat(cells if pa.types.is_dictionary(cells.type) else pc.dictionary_encode(cells))
@@ -142,6 +174,8 @@ class NumberReader:
 
 def whole_number(cell: str) -> int | None:
     """An id or a count, which has no fraction, so that any mark inside it separates thousands."""
+    if cell.isascii() and cell.isdigit() and len(cell) < 19:
+        return int(cell)
     found = re.fullmatch(
         rf"(\d+|\d{{1,3}}(?:[,.{_SPACES}]\d{{2,3}})*[,.{_SPACES}]\d{{3}})(?:[.,](?:00?|0{{4,}}))?", cell.strip()
     )

@@ -104,7 +104,9 @@ def _parse_with_arrow(data: bytes, shape: RowShape, width: int, others: list[str
         pyarrow.csv.ParseOptions(
             delimiter=shape.header.delimiter, invalid_row_handler=set_aside, ignore_empty_lines=False
         ),
-        pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types), include_missing_columns=True),
+        pyarrow.csv.ConvertOptions(
+            column_types=types, include_columns=list(types), include_missing_columns=True, check_utf8=False
+        ),
     )
 
 

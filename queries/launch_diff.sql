@@ -23,8 +23,8 @@ documents AS (
 ),
 leaves AS MATERIALIZED (
     SELECT prefix, d.id, ltrim(prefix || replace(e.fullkey[2:], '"', ''), '.') AS key, coalesce(e.value::VARCHAR, 'null') AS value
-    FROM documents AS d, json_tree(d.content) AS e
-    WHERE prefix <> 'stack' AND e.type <> 'OBJECT' AND NOT contains(e.fullkey, '[')
+    FROM (FROM documents WHERE prefix <> 'stack') AS d, json_tree(d.content) AS e
+    WHERE e.type <> 'OBJECT' AND NOT contains(e.fullkey, '[')
         AND NOT (e.type = 'NULL' AND e.fullkey.replace('"', '') IN ('$', '$.extracted_args', '$.extracted_inductor_args'))
     UNION ALL
     SELECT prefix, id, prefix, content FROM documents WHERE prefix = 'stack' AND content <> 'null'

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from warphouse.schema._definitions import Definition, scalar_macros, tables, views
 
+_UNBOUND = "WITH (defer_binding)"  # Binding is most of the time that building a catalog takes.
+
 
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
@@ -23,11 +25,11 @@ def point_at_files(table: str, files: Sequence[str]) -> str:
     else:
         nulls = ", ".join(f"NULL::{column.type} AS {identifier(column.name)}" for column in tables()[table].columns)
         rows = f"SELECT {nulls} WHERE false"
-    return f"CREATE OR REPLACE VIEW _files_{table} AS {rows}"
+    return f"CREATE OR REPLACE VIEW _files_{table} {_UNBOUND} AS {rows}"
 
 
 def _view(view: Definition, sql: str) -> Iterator[str]:
-    yield f"CREATE VIEW {view.name} AS {sql}\n"
+    yield f"CREATE VIEW {view.name} {'' if view.public else _UNBOUND} AS {sql}\n"
     if view.public:
         yield f"COMMENT ON VIEW {view.name} IS {literal(view.comment)}"
         for column in view.columns:

@@ -81,5 +81,5 @@ def test_wrong_usage_exits_with_2(cli, arguments):
 
 def test_help_imports_no_engine(cli):
     imported = cli("--help", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "typer" in imported
+    assert "click" in imported
     assert not any(engine in imported for engine in ("duckdb", "pyarrow", "polars", "numpy", "sqlglot"))

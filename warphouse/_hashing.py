@@ -7,8 +7,11 @@ import xxhash
 
 def make_id(*parts: str | bytes | int | None) -> int:
     """A 62-bit hash, which leaves room in a BIGINT to add a position to it."""
-    joined = b"\0".join(part if isinstance(part, bytes) else str(part).encode(errors="replace") for part in parts)
-    return xxhash.xxh3_64_intdigest(joined) >> 2
+    return bytes_id(b"\0".join([part if type(part) is bytes else str(part).encode(errors="replace") for part in parts]))
+
+
+def bytes_id(data: bytes) -> int:
+    return xxhash.xxh3_64_intdigest(data) >> 2
 
 
 def checksum(data: bytes | memoryview) -> str:

@@ -39,7 +39,7 @@ class Warehouse:
         from warphouse._store import catalog
 
         if log.snapshot.version:
-            catalog.refresh(log)
+            catalog.refresh(log, is_stale=log.has_committed)
 
     def connect(self) -> DuckDBPyConnection:
         """A DuckDB connection with every view and macro. It keeps the snapshot that it opened on."""

@@ -73,7 +73,7 @@ def _add(
         np.tile(np.arange(count, dtype=np.int32), len(chosen)),
         np.repeat(np.arange(len(chosen), dtype=np.int32), count),
         [(name, named[index][1]) for index, name in chosen],
-        pa.concat_arrays([columns[index] for index, _ in chosen]),
+        [columns[index] for index, _ in chosen],
         locate,
     )
     _ncu.add_launches(integers(launches["native_id"]) + (table << 32), launches, _ncu.measure(cells, numbers, out), out)

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from warphouse._hashing import make_id
+from warphouse._hashing import bytes_id, make_id
 from warphouse.ingest import Input, Output, Reader, Span
 from warphouse.ingest._json import LENIENT, encode
-from warphouse.ingest._output import LAUNCHES
 from warphouse.ingest._sass import FunctionWriter, read_listing
 from warphouse.ingest._tables import lines_with_offsets
 
@@ -21,13 +20,26 @@ _START = re.compile(rb'(?m)^\s*\{.{0,4096}?"event_type" ?: ?"(?:compilation|laun
 _PARSED = re.compile(rb'"(?:occurrence_id|source_mappings)" ?:')
 _POINTER = re.compile(rb'"data_ptr": ?"([^"]*)"')
 _DEVICE = re.compile(rb'"device": ?"(?:cuda|hip|xpu):(\d+)"')
-_ARGUMENT_FIELDS = ("extracted_args", "extracted_inductor_args")
 _TRIAL_FRAMES = {
     "autotuner.py": ("_bench", "benchmark"),
     "triton_heuristics.py": ("bench", "benchmark_all_configs", "autotune_to_one_config", "coordinate_descent_tuning"),
     "select_algorithm.py": ("benchmark", "benchmark_choice", "benchmark_choices"),
 }
+_LAUNCH_COLUMNS = (
+    *("position", "kernel_name", "process_id", "device", "shared_bytes", "compilation_hash", "is_autotune"),
+    *("grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z"),
+)
+_ADDED_COLUMNS = ("record_id", "stack_id", "metadata_id", "arguments_id", "pointers", "fields")
 _EMPTY = msgspec.Raw(b"null")
+
+
+class _Launch(msgspec.Struct, gc=False):
+    name: str
+    pid: int | None = None
+    grid: Any = None
+
+
+_LAUNCH = msgspec.json.Decoder(_Launch)
 
 
 class _Build(NamedTuple):
@@ -69,6 +81,8 @@ class _Part:
     def __init__(self, out: Output, start: int) -> None:
         self.out, self.functions = out, FunctionWriter(out, start)
         self.rows: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+        self.launches: list[tuple[Any, ...]] = []
+        self.added: list[tuple[Any, ...]] = []
         self.stacks: dict[int, bool] = {}
         self.builds: dict[int, _Build] = {}
         self.devices: dict[int, int | None] = {}
@@ -77,7 +91,7 @@ class _Part:
         self.rows["_documents"].append({"document_id": document_id, "content": content.decode()})
 
     def stack(self, raw: bytes) -> tuple[int, bool]:
-        if (stack_id := make_id(raw)) not in self.stacks:
+        if (stack_id := bytes_id(raw)) not in self.stacks:
             self.stacks[stack_id] = any(
                 frame.get("name") in _TRIAL_FRAMES.get(re.split(r"[/\\]", frame.get("filename") or "")[-1], ())
                 for frame in _value(raw) or ()
@@ -86,7 +100,7 @@ class _Part:
         return stack_id, self.stacks[stack_id]
 
     def build(self, raw: bytes, name: str, offset: int) -> _Build:
-        if (document_id := make_id(raw)) not in self.builds:
+        if (document_id := bytes_id(raw)) not in self.builds:
             options = _value(raw) or {}
             warp = options.get("warp_size") or (options.get("target") or {}).get("warp_size") or 32
             threads = int(options["num_warps"]) * int(warp) if options.get("num_warps") else None
@@ -100,47 +114,44 @@ class _Part:
         return self.builds[document_id]
 
     def arguments(self, event: dict[str, msgspec.Raw]) -> tuple[int, str]:
-        text = b'{"extracted_args":%b,"extracted_inductor_args":%b}' % tuple(
-            event.pop(f, _EMPTY) for f in _ARGUMENT_FIELDS
+        text = b'{"extracted_args":%b,"extracted_inductor_args":%b}' % (
+            event.pop("extracted_args", _EMPTY),
+            event.pop("extracted_inductor_args", _EMPTY),
         )
         pieces = _POINTER.split(text)
-        if (arguments_id := make_id(b"".join(pieces[::2]))) not in self.devices:
+        if (arguments_id := bytes_id(b"".join(pieces[::2]))) not in self.devices:
             index, device = count(1), _DEVICE.search(text)
             self.document(arguments_id, _POINTER.sub(lambda _: b'"data_ptr":%d' % next(index), text))
             self.devices[arguments_id] = int(device[1]) if device else None
         return arguments_id, b",".join(pieces[1::2]).decode()
 
     def launch(self, event: dict[str, msgspec.Raw], offset: int) -> None:
-        name = msgspec.json.decode(event["name"], type=str)
-        position = _value(event.pop("occurrence_id")) if "occurrence_id" in event else offset
-        logged = _value(event.get("grid", _EMPTY))
-        grid = [*logged, 1, 1] if isinstance(logged, list) and logged and all(type(n) is int for n in logged) else None
-        build = self.build(bytes(event.pop("compilation_metadata", _EMPTY)), name, offset)
-        stack_id, is_autotune = self.stack(bytes(event.pop("stack", _EMPTY)))
+        position = int(_value(event.pop("occurrence_id"))) if "occurrence_id" in event else offset
+        metadata, stack = bytes(event.pop("compilation_metadata", _EMPTY)), bytes(event.pop("stack", _EMPTY))
         arguments_id, pointers = self.arguments(event)
-        row = {
-            "position": int(position),
-            "kernel_name": name,
-            "process_id": msgspec.json.decode(event.get("pid", _EMPTY), type=int | None),
-            "device": self.devices[arguments_id],
-            "shared_bytes": build.shared_bytes,
-            "compilation_hash": build.hash,
-            "is_autotune": is_autotune,
-        }
-        if grid:  # Triton counts clusters where profilers count blocks.
-            row |= {"grid_x": grid[0] * build.ctas, "grid_y": grid[1], "grid_z": grid[2]}
-        if build.threads:
-            row |= {"block_x": build.threads, "block_y": 1, "block_z": 1}
-        added = {
-            "record_id": self.out.record_id(int(position)),
-            "stack_id": stack_id,
-            "metadata_id": build.document_id,
-            "arguments_id": arguments_id,
-            "pointers": pointers,
-            "fields": encode(event).decode(),
-        }
-        self.rows[LAUNCHES].append(row)
-        self.rows["_triton_launches"].append(added)
+        fields = msgspec.json.encode(event)
+        head = _LAUNCH.decode(fields)
+        build, (stack_id, is_autotune) = self.build(metadata, head.name, offset), self.stack(stack)
+        grid: Any = (None, None, None)
+        if type(head.grid) is list and set(map(type, head.grid)) == {int}:
+            # Triton counts clusters where profilers count blocks.
+            grid = (head.grid[0] * build.ctas, *head.grid[1:], 1, 1)[:3]
+        block = (build.threads, 1, 1) if build.threads else (None, None, None)
+        device = self.devices[arguments_id]
+        self.added.append(
+            (self.out.record_id(position), stack_id, build.document_id, arguments_id, pointers, fields.decode())
+        )
+        self.launches.append(
+            (position, head.name, head.pid, device, build.shared_bytes, build.hash, is_autotune, *grid, *block)
+        )
+
+    def close(self) -> None:
+        self.functions.close()
+        for table, rows in self.rows.items():
+            self.out._add_rows(table, rows)
+        if self.launches:
+            self.out.launches(**dict(zip(_LAUNCH_COLUMNS, zip(*self.launches, strict=True), strict=True)))
+            self.out.add("_triton_launches", **dict(zip(_ADDED_COLUMNS, zip(*self.added, strict=True), strict=True)))
 
     def compilation(self, event: dict[str, msgspec.Raw], offset: int) -> None:
         payload = _EVENT.decode(event["payload"])
@@ -208,9 +219,7 @@ class TritonLog(Reader):
             except (ValueError, TypeError, AttributeError) as error:
                 cause = f"is not a whole event ({error})" if line.endswith(b"\n") else "is cut short, as by a crash"
                 out.problem(f"the line {cause}; skipped", offset=offset)
-        reading.functions.close()
-        for table, rows in reading.rows.items():
-            out._add_rows(table, rows)
+        reading.close()
 
 
 class ParsedTritonLog(TritonLog):

@@ -44,7 +44,7 @@ places AS (
         p.side, p.kernel_id, count(r.duration_ns) AS n, var_samp(r.duration_ns) AS variance, sum(r.duration_ns) AS total_ns,
         sum(least(r.duration_ns, greatest(-r.gap_ns, 0) + coalesce(i.overlap_ns, 0))) AS overlap_ns
     FROM _launch_records AS r
-    JOIN periods AS p USING (group_id)
+    LEFT JOIN periods AS p USING (group_id)  -- Not an inner join, for the reason in `_timeline`.
     LEFT JOIN intruders AS i ON i.source_id = r.source_id AND i.device IS NOT DISTINCT FROM r.device AND i.until = r.start_ns + r.duration_ns
     WHERE r.run IN ($base, $new)
     GROUP BY p.side, p.kernel_id, p.group_id, r.shape_occurrence % p.period

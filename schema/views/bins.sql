@@ -6,20 +6,18 @@ WITH windows AS (FROM _windows($run, $n)),
 uncovered AS NOT MATERIALIZED (
     SELECT
         r.source_id, r.device, w.origin, w.span,
-        r.start_ns + r.duration_ns AS until,
-        least(r.start_ns - least(r.gap_ns, 0), until - 1) AS since,
-        greatest(r.duration_ns + least(r.gap_ns, 0), 0) AS length
+        if(r.gap_ns < 0, greatest(r.duration_ns + r.gap_ns, 0), r.duration_ns) AS length,
+        if(r.gap_ns < 0, r.start_ns - r.gap_ns, r.start_ns) AS since
     FROM _launch_records AS r
     JOIN windows AS w USING (source_id)
     WHERE r.run = $run AND r.duration_ns IS NOT NULL AND r.start_ns IS NOT NULL
 ),
 -- Of the disjoint launches that begin in a bin, only the last can run past its end.
 begun AS (
-    SELECT
-        source_id, device, origin, span, _bin_of(greatest(since, origin), origin, span, $n::BIGINT) AS first_bin,
-        sum(length)::BIGINT AS length, max(until) AS until
+    SELECT source_id, device, _bin_of(since, origin, span, $n::BIGINT) AS first_bin, sum(length)::BIGINT AS length,
+        max(since + length) AS until
     FROM uncovered
-    GROUP BY source_id, device, origin, span, first_bin
+    GROUP BY source_id, device, first_bin
 ),
 carried AS (
     SELECT
@@ -27,8 +25,8 @@ carried AS (
         _bin_edge(bin, lane.origin, lane.span, $n::BIGINT) AS start_ns,
         _bin_edge(bin + 1, lane.origin, lane.span, $n::BIGINT) AS end_ns,
         coalesce(b.length, 0) AS length,
-        max(if(b.length > 0, b.until, NULL)) OVER (PARTITION BY lane.source_id, lane.device ORDER BY bin) AS reach
-    FROM (SELECT DISTINCT source_id, device, origin, span FROM begun) AS lane
+        max(b.until) OVER (PARTITION BY lane.source_id, lane.device ORDER BY bin) AS reach
+    FROM (SELECT DISTINCT source_id, device, origin, span FROM begun JOIN windows USING (source_id)) AS lane
     CROSS JOIN (SELECT unnest(range($n::BIGINT)) AS bin)
     LEFT JOIN begun AS b ON b.source_id = lane.source_id AND b.device IS NOT DISTINCT FROM lane.device AND b.first_bin = bin
 )

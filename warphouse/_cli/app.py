@@ -2,18 +2,19 @@
 
 import re
 import sys
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Any, TypeVar
 
-import typer
+import click
 
 import warphouse
 from warphouse.errors import UsageError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_before_command: dict[str, str | None] = {}
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+PATH = click.Path(path_type=Path)
 
 
 class Format(StrEnum):
@@ -24,36 +25,29 @@ class Format(StrEnum):
     parquet = "parquet"
 
 
-WarehouseOption = Annotated[
-    str | None,
-    typer.Option("--warehouse", metavar="PATH", help="The warehouse. Default: $WARPHOUSE_PATH, else ./warehouse."),
-]
-FormatOption = Annotated[
-    Format | None, typer.Option("--format", help="Default: by the extension of --output, else table.")
-]
-OutputOption = Annotated[Path | None, typer.Option("--output", metavar="FILE", help="Write here and not to stdout.")]
-ParamOption = Annotated[list[str] | None, typer.Option("--param", metavar="K=V", help="A parameter. Repeat for more.")]
+warehouse_option = click.option(
+    "--warehouse", metavar="PATH", help="A folder or s3://bucket/prefix. Default: $WARPHOUSE_PATH, else ./warehouse."
+)
+param_option = click.option("--param", metavar="K=V", multiple=True, help="A parameter. Repeat for more.")
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"warphouse {warphouse.__version__}")
-        raise typer.Exit
+def output_options(command: _Command) -> _Command:
+    output = click.option("--output", type=PATH, metavar="FILE", help="Write here and not to stdout.")
+    chosen = click.option(
+        "--format", type=click.Choice(Format), help="Default: by the extension of --output, else table."
+    )
+    return chosen(output(warehouse_option(command)))
 
 
-@app.callback()
-def _root(
-    warehouse: WarehouseOption = None,
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@warehouse_option
+@click.version_option(warphouse.__version__, message="warphouse %(version)s")
+def app(warehouse: str | None) -> None:
     """A columnar warehouse for GPU kernel profiles."""
-    _before_command["warehouse"] = warehouse
 
 
 def open_warehouse(location: str | None) -> warphouse.Warehouse:
-    return warphouse.open(location or _before_command.get("warehouse"))
+    return warphouse.open(location or click.get_current_context().find_root().params["warehouse"])
 
 
 def inert(text: str) -> str:
@@ -69,14 +63,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
-def pairs(option: str, given: list[str] | None) -> dict[str, str]:
-    for item in given or ():
+def pairs(option: str, given: Sequence[str]) -> dict[str, str]:
+    for item in given:
         if not item.partition("=")[0] or "=" not in item:
             raise UsageError(f"{option} takes K=V, not {item!r}")
-    return dict(item.split("=", 1) for item in given or ())
+    return dict(item.split("=", 1) for item in given)
 
 
-def typed_pairs(given: list[str] | None) -> dict[str, object]:
+def typed_pairs(given: Sequence[str]) -> dict[str, object]:
     """A value that prints back as the same number is one. Anything else, such as 007, stays text."""
 
     def typed(text: str) -> object:

@@ -2,11 +2,18 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
-from warphouse._cli.app import Format, FormatOption, OutputOption, WarehouseOption, app, inert, open_warehouse, say
+from warphouse._cli.app import (
+    Format,
+    app,
+    inert,
+    open_warehouse,
+    output_options,
+    say,
+)
 from warphouse._readable import heading, readable, short_name, verdict_sentence
 
 _SHOWN = ("kernel_name", "verdict", "ratio", "noise", "base_ns", "new_ns", "delta_ns", "changes")
@@ -38,19 +45,29 @@ def _write_for_people(rows: list[dict[str, Any]], chosen: Format, output: Path |
 
 
 @app.command()
+@click.argument("base")
+@click.argument("new")
+@click.option(
+    "--fail-above",
+    type=click.FloatRange(0),
+    metavar="PERCENT",
+    help="Exit with 1 if a kernel judged slower is over this much slower.",
+)
+@click.option(
+    "--step-ratio",
+    type=click.FloatRange(0, min_open=True),
+    metavar="X",
+    help="NEW's steps over BASE's. Default: inferred.",
+)
+@output_options
 def compare(
-    base: Annotated[str, typer.Argument(help="The run to compare against.")],
-    new: Annotated[str, typer.Argument(help="The run to judge.")],
-    fail_above: Annotated[
-        float | None,
-        typer.Option(metavar="PERCENT", min=0, help="Exit with 1 if a kernel judged slower is over this much slower."),
-    ] = None,
-    step_ratio: Annotated[
-        float | None, typer.Option(min=1e-9, help="NEW's steps over BASE's. Default: inferred.")
-    ] = None,
-    format: FormatOption = None,
-    output: OutputOption = None,
-    warehouse: WarehouseOption = None,
+    base: str,
+    new: str,
+    fail_above: float | None,
+    step_ratio: float | None,
+    format: Format | None,
+    output: Path | None,
+    warehouse: str | None,
 ) -> None:
     """Say which kernels got slower or faster, and what changed in them."""
     from warphouse._cli.output import choose_format, write_result
@@ -71,7 +88,7 @@ def compare(
     sys.stdout.flush()
     if rows and all(row["ratio"] is None and row["verdict"] == "unclear" for row in rows):
         say(f"gate failed: the runs cannot be compared: {rows[0]['note']}")
-        raise typer.Exit(1)
+        raise SystemExit(1)
     if failed := [row for row in rows if row["verdict"] == "slower" and row["ratio"] > 1 + fail_above / 100]:
         say(f"gate failed: over {fail_above:g}% slower: {', '.join(short_name(row['kernel_name']) for row in failed)}")
-        raise typer.Exit(1)
+        raise SystemExit(1)

@@ -5,20 +5,20 @@ import re
 import shutil
 import sys
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from warphouse._cli.app import (
-    FormatOption,
-    OutputOption,
-    ParamOption,
-    WarehouseOption,
+    PATH,
+    Format,
     app,
     open_warehouse,
+    output_options,
     pairs,
+    param_option,
     read_sql,
     typed_pairs,
+    warehouse_option,
 )
 from warphouse.errors import MissingExtraError, QueryError, _unknown
 
@@ -37,20 +37,21 @@ def _translate(statement: str, dialect: str) -> str:
 
 
 @app.command()
+@click.argument("query", metavar="[SQL]", required=False)
+@click.option("--file", type=PATH, metavar="FILE", help="Read the SQL from this file.")
+@param_option
+@click.option("--dialect", help="Translate from this dialect, such as postgres, spark or bigquery.")
+@output_options
 def sql(
-    query: Annotated[
-        str | None, typer.Argument(metavar="SQL", help="SQL, a file of it, or - for standard input.")
-    ] = None,
-    file: Annotated[Path | None, typer.Option("--file", metavar="FILE", help="Read the SQL from this file.")] = None,
-    param: ParamOption = None,
-    dialect: Annotated[
-        str | None, typer.Option(help="Translate from this dialect, such as postgres, spark or bigquery.")
-    ] = None,
-    format: FormatOption = None,
-    output: OutputOption = None,
-    warehouse: WarehouseOption = None,
+    query: str | None,
+    file: Path | None,
+    param: list[str],
+    dialect: str | None,
+    format: Format | None,
+    output: Path | None,
+    warehouse: str | None,
 ) -> None:
-    """Run SQL, in which $name stands for a parameter."""
+    """Run SQL, a file of it, or standard input. $name stands for a parameter."""
     from warphouse._cli.output import write_result
 
     statement, parameters = read_sql(query, file), typed_pairs(param)
@@ -61,12 +62,11 @@ def sql(
 
 
 @app.command()
+@click.argument("name", required=False)
+@param_option
+@output_options
 def query(
-    name: Annotated[str | None, typer.Argument(help="The query. Leave it out to list them.")] = None,
-    param: ParamOption = None,
-    format: FormatOption = None,
-    output: OutputOption = None,
-    warehouse: WarehouseOption = None,
+    name: str | None, param: list[str], format: Format | None, output: Path | None, warehouse: str | None
 ) -> None:
     """Run a named analysis, or list them."""
     from warphouse._cli.output import write_result
@@ -79,7 +79,8 @@ def query(
 
 
 @app.command()
-def shell(warehouse: WarehouseOption = None) -> None:
+@warehouse_option
+def shell(warehouse: str | None) -> None:
     """Open the DuckDB shell on the warehouse."""
     from warphouse._store.catalog import shell_catalog
 

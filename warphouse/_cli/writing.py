@@ -4,11 +4,20 @@ import csv
 import json
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
-from warphouse._cli.app import ParamOption, WarehouseOption, app, inert, open_warehouse, read_sql, typed_pairs
+from warphouse._cli.app import (
+    PATH,
+    app,
+    inert,
+    open_warehouse,
+    param_option,
+    read_sql,
+    typed_pairs,
+    warehouse_option,
+)
 from warphouse.errors import UsageError
 
 
@@ -26,16 +35,21 @@ def _read_mapping(path: Path) -> dict[str, str]:
 
 
 @app.command()
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True)
+@click.option("--out", type=PATH, metavar="DIR", required=True, help="Writes DIR/RUN/{input,labels,sass}/*.npz.")
+@click.option("--bins", default=512, show_default=True, help="Number of time bins.")
+@click.option("--window", help="START:END in nanoseconds, or the name of a range.")
+@click.option("--channels", type=PATH, metavar="FILE.sql", help="Your own channels.")
+@click.option("--labels", type=PATH, metavar="FILE", help="JSON or CSV from a kernel, operator or range to a class.")
+@warehouse_option
 def export(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN...")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Writes DIR/RUN/{input,labels,sass}/*.npz.")],
-    bins: Annotated[int, typer.Option(help="Number of time bins.")] = 512,
-    window: Annotated[str | None, typer.Option(help="START:END in nanoseconds, or the name of a range.")] = None,
-    channels: Annotated[Path | None, typer.Option(metavar="FILE.sql", help="Your own channels.")] = None,
-    labels: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="JSON or CSV from a kernel, operator or range to a class.")
-    ] = None,
-    warehouse: WarehouseOption = None,
+    runs: list[str],
+    out: Path,
+    bins: int,
+    window: str | None,
+    channels: Path | None,
+    labels: Path | None,
+    warehouse: str | None,
 ) -> None:
     """Write labelled trace tensors."""
     span = re.fullmatch(r"(-?\d+):(-?\d+)", window or "")
@@ -51,42 +65,26 @@ def export(
 
 
 @app.command()
-def arrays(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Writes DIR/shard-*.npz and DIR/manifest.json.")],
-    query: Annotated[
-        str | None, typer.Argument(metavar="SQL", help="SQL, a file of it, or - for standard input.")
-    ] = None,
-    param: ParamOption = None,
-    key: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Keep it beside a matrix, exactly. Repeat for more.")
-    ] = None,
-    axis: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Pivot on it. Repeat for more.")] = None,
-    group: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Group by it, and pad. Repeat for more.")
-    ] = None,
-    fill: Annotated[str, typer.Option(help="What NULL becomes: a number, nan, or `error` to refuse it.")] = "nan",
-    dtype: Annotated[str, typer.Option(help="float16, float32, float64, int32 or int64.")] = "float32",
-    shard_size: Annotated[int | None, typer.Option(help="Length of each file's first dimension.")] = None,
-    vocabularies: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Keep this earlier export's indices.")
-    ] = None,
-    warehouse: WarehouseOption = None,
-) -> None:
+@click.argument("query", metavar="[SQL]", required=False)
+@click.option("--out", type=PATH, metavar="DIR", required=True, help="Writes DIR/shard-*.npz and DIR/manifest.json.")
+@param_option
+@click.option(
+    "--key", "keys", metavar="COLUMN", multiple=True, help="Keep it beside a matrix, exactly. Repeat for more."
+)
+@click.option("--axis", "axes", metavar="COLUMN", multiple=True, help="Pivot on it. Repeat for more.")
+@click.option("--group", "groups", metavar="COLUMN", multiple=True, help="Group by it, and pad. Repeat for more.")
+@click.option("--fill", default="nan", show_default=True, help="What NULL becomes: a number, or `error` to refuse it.")
+@click.option("--dtype", default="float32", show_default=True, help="float16, float32, float64, int32 or int64.")
+@click.option("--shard-size", type=int, help="Length of each file's first dimension.")
+@click.option("--vocabularies", type=PATH, metavar="DIR", help="Keep this earlier export's indices.")
+@warehouse_option
+def arrays(query: str | None, param: list[str], fill: str, warehouse: str | None, **options: Any) -> None:
     """Write any query's result as numpy arrays."""
     try:
         filler = None if fill == "error" else float(fill)
     except ValueError:
         raise UsageError(f"--fill takes a number, nan or error, not {fill!r}") from None
     paths = open_warehouse(warehouse).export_arrays(
-        read_sql(query),
-        out=out,
-        parameters=typed_pairs(param),
-        keys=key or (),
-        axes=axis or (),
-        groups=group or (),
-        fill=filler,
-        dtype=dtype,
-        shard_size=shard_size,
-        vocabularies=vocabularies,
+        read_sql(query), parameters=typed_pairs(param), fill=filler, **options
     )
     print(inert("\n".join(map(str, paths))))

@@ -1,5 +1,6 @@
 """Keeps the workers busy with whole small files and the parts of large ones, holding few in hand at once."""
 
+import importlib
 import shutil
 import tempfile
 from collections import deque
@@ -39,6 +40,8 @@ def read_all(jobs: Sequence[Job], workers: Workers, advance: Callable[[int], Non
                 reading, index, call = queue.popleft()
                 if not reading.ended:
                     running[workers.submit(*call)] = (reading, index)
+            if len(running) < workers.count:
+                importlib.import_module("duckdb")  # The commit needs it, and now a core is idle.
             for future in workers.first_done(running) if running else ():
                 reading, index = running.pop(future)
                 job, outcome = reading.job, _outcome(future)

@@ -55,11 +55,11 @@ class Rows:
     launches: int = 0
     problems: int = 0
 
-    def take(self, out: Output, backend: Backend) -> None:
+    def take(self, out: Output, backend: Backend, small_bytes: int = _SMALL_BYTES) -> None:
         while out._tables:
             table, pieces = out._tables.popitem()
             rows = concatenate(pieces, arrow_schema(table))
-            if rows.nbytes > _SMALL_BYTES:
+            if rows.nbytes > small_bytes:
                 self.files.append(write_file(backend, table, rows))
             else:
                 self.small[table].append(rows)
@@ -123,12 +123,17 @@ def _plan(job: Job, scratch: Path) -> Plan:
         return Plan(file, job.reader.split(file), whole)
 
 
+def _small_bytes(file: Input) -> int:
+    """The parts of a file share one allowance, so that memory does not grow with it."""
+    return _SMALL_BYTES // max(file.size // _limits.PART_BYTES, 1)
+
+
 def read_part(job: Job, file: Input, part: Any, index: int) -> PartResult:
     out, rows = job.output(), Rows()
     with _as_refusal(job, file):
         job.reader.read(file, part, out)
         waiting = set_aside(out, file.scratch / f"part{index}")
-        rows.take(out, job.backend)
+        rows.take(out, job.backend, _small_bytes(file))
     return PartResult(rows, waiting, out._problems, out._unlisted_problems, out._rank)
 
 
@@ -153,7 +158,9 @@ def finish(job: Job, plan: Plan, results: Sequence[PartResult]) -> Rows:
         for result in results:
             rows.extend(result.rows)
         waiting = [result.waiting for result in results]
-        described = order_launches(waiting, job.reader.tool, out, lambda: rows.take(out, job.backend))
+        described = order_launches(
+            waiting, job.reader.tool, out, lambda: rows.take(out, job.backend, _small_bytes(plan.file))
+        )
         ranks = [result.rank for result in results if result.rank is not None]
         ranks += [int(rank) for rank in reversed(_RANK.findall(found.relative))]
         described |= {

@@ -1,5 +1,6 @@
 """The processes that tasks run in."""
 
+import ctypes
 import multiprocessing
 import os
 import signal
@@ -8,12 +9,13 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from warphouse.errors import UsageError
 
 _MOST_WORKERS = 16
+_KEEP_FREED_MEMORY = ((-3, 32 << 20), (-1, 128 << 20))  # M_MMAP_THRESHOLD and M_TRIM_THRESHOLD.
 
 
 class Workers:
@@ -58,6 +60,10 @@ def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_parent, daemon=True).start()
     pyarrow.set_cpu_count(1)
+    with suppress(AttributeError, OSError, TypeError):
+        # glibc hands each large block back to the kernel, and the next part then faults it in again.
+        for option, size in _KEEP_FREED_MEMORY:
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def worker_count() -> int:

@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -14,8 +14,7 @@ from typing import TYPE_CHECKING
 
 from warphouse._hashing import make_id
 from warphouse._store.backend import Backend, LocalBackend
-from warphouse._store.log import Log
-from warphouse.errors import StoreError
+from warphouse._store.log import DataFile, Log, Snapshot
 from warphouse.schema._definitions import FOLDER, tables
 from warphouse.schema._statements import empty_catalog, literal, point_at_files
 
@@ -62,25 +61,39 @@ def _attach(connection: DuckDBPyConnection, path: Path, options: str) -> dict[st
     return built
 
 
-def _fill(connection: DuckDBPyConnection, log: Log, built: dict[str, object] | None) -> None:
-    """Bring the attached catalog up to the newest snapshot, touching only the tables that changed."""
-    import duckdb
+def _run(connection: DuckDBPyConnection, statements: Iterable[str], state: dict[str, object]) -> None:
+    described = f"CREATE OR REPLACE VIEW _built_from AS SELECT {literal(json.dumps(state))}"
+    connection.execute(";\n".join(["BEGIN", *statements, described, "COMMIT"]))
 
+
+def _define(connection: DuckDBPyConnection) -> dict[str, object]:
     from warphouse.queries._library import definitions
 
-    snapshot, statements = log.refresh(), [] if built else list(empty_catalog(definitions().values()))
+    state: dict[str, object] = {"stamp": [_definitions_id()]}
+    _run(connection, empty_catalog(definitions().values()), state)
+    return state
+
+
+def _listed(snapshot: Snapshot, table: str) -> list[DataFile]:
+    """DuckDB sizes a table by its first file, and must not take the launches for the small side of a join."""
+    files = snapshot.of_table(table)
+    if table != "_launch_records" or not files:
+        return files
+    longest = max(files, key=lambda file: file.rows).sources
+    return sorted(files, key=lambda file: file.sources != longest)
+
+
+def _fill(connection: DuckDBPyConnection, log: Log, built: dict[str, object]) -> None:
+    """Bring the attached catalog up to the newest snapshot, touching only the tables that changed."""
+    snapshot, statements = log.refresh(), []
     head = (snapshot.version, log.read(snapshot.version).id if snapshot.version else "")
     state: dict[str, object] = {"stamp": _stamp(log.backend, head)}
     for table in tables():
-        files = [log.backend.url(file.path) for file in snapshot.of_table(table)]
+        files = [log.backend.url(file.path) for file in _listed(snapshot, table)]
         state[table] = make_id(*files)
-        if state[table] != (built[table] if built else make_id()):
+        if state[table] != built.get(table, make_id()):
             statements.append(point_at_files(table, files))
-    statements.append(f"CREATE OR REPLACE VIEW _built_from AS SELECT {literal(json.dumps(state))}")
-    try:
-        connection.execute(";\n".join(["BEGIN", *statements, "COMMIT"]))
-    except (duckdb.IOException, duckdb.InvalidInputException) as error:
-        raise StoreError(f"{error}\n`warphouse verify` names missing and corrupt files, and says what to do") from error
+    _run(connection, statements, state)
 
 
 @contextmanager
@@ -93,23 +106,45 @@ def _locked(folder: Path) -> Iterator[None]:
         yield
 
 
+def _cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "warphouse"
+
+
+def _attach_copy(connection: DuckDBPyConnection, original: Path, copy: Path) -> dict[str, object] | None:
+    """None, with nothing attached, unless the original is a sound catalog of this release."""
+    with suppress(OSError):
+        shutil.copyfile(original, copy)
+        if (built := _attach(connection, copy, "READ_WRITE")) and built["stamp"][:1] == [_definitions_id()]:  # type: ignore[index]
+            return built
+    connection.execute(f"USE memory; DETACH DATABASE IF EXISTS {ATTACHED}")
+    copy.unlink(missing_ok=True)
+    return None
+
+
+def _attach_empty(connection: DuckDBPyConnection, path: Path) -> dict[str, object]:
+    """Defining every view takes half a second, so an empty catalog is kept in the user's cache."""
+    template = _cache_folder() / f"empty-{_definitions_id():016x}.duckdb"
+    if built := _attach_copy(connection, template, path):
+        return built
+    _attach(connection, path, "READ_WRITE")
+    built = _define(connection)
+    connection.execute(f"CHECKPOINT {ATTACHED}")
+    with suppress(OSError):
+        template.parent.mkdir(parents=True, exist_ok=True)
+        for old in sorted(template.parent.glob("empty-*"), key=lambda each: each.stat().st_mtime)[:-4]:
+            old.unlink()
+        Path(shutil.copyfile(path, template.with_suffix(f".{path.stem}"))).replace(template)
+    return built
+
+
 def rebuild(log: Log, folder: Path) -> None:
     """Build beside the catalog and rename into place, so that an open shell neither blocks nor sees the change."""
     target, staged = folder / NAME, folder / "staging" / f"{os.urandom(8).hex()}.duckdb"
     with _locked(folder):
         staged.parent.mkdir(exist_ok=True)
         try:
-            with suppress(FileNotFoundError):
-                shutil.copyfile(target, staged)
-            connection = engine()
-            built = _attach(connection, staged, "READ_WRITE")
-            if not built or built["stamp"][:1] != [_definitions_id()]:  # type: ignore[index]
-                connection.close()
-                staged.unlink(missing_ok=True)
-                connection, built = engine(), None
-                _attach(connection, staged, "READ_WRITE")
-            with connection:
-                _fill(connection, log, built)
+            with engine() as connection:
+                _fill(connection, log, _attach_copy(connection, target, staged) or _attach_empty(connection, staged))
                 connection.execute(f"CHECKPOINT {ATTACHED}")
             (folder / f"{NAME}.wal").unlink(missing_ok=True)
             staged.replace(target)
@@ -118,13 +153,13 @@ def rebuild(log: Log, folder: Path) -> None:
                 leftover.unlink(missing_ok=True)
 
 
-def refresh(log: Log) -> bool:
+def refresh(log: Log, is_stale: bool = False) -> bool:
     """Rebuild the catalog if it is stale. False if it cannot be written, as in a read-only warehouse."""
     import duckdb
 
     if not isinstance(log.backend, LocalBackend):
         return False
-    if connection := _open_if_current(log, log.backend.root):
+    if not is_stale and (connection := _open_if_current(log, log.backend.root)):
         connection.close()
         return True
     try:
@@ -149,7 +184,7 @@ def connect(backend: Backend) -> DuckDBPyConnection:
     log = Log(backend)
     if isinstance(backend, LocalBackend):
         connection = _open_if_current(log, backend.root)
-        if connection or (log.head()[0] and refresh(log) and (connection := _open_if_current(log, backend.root))):
+        if connection or (log.head()[0] and refresh(log, True) and (connection := _open_if_current(log, backend.root))):
             return connection
     return in_memory(log)
 
@@ -157,7 +192,7 @@ def connect(backend: Backend) -> DuckDBPyConnection:
 def in_memory(log: Log) -> DuckDBPyConnection:
     connection = engine()
     connection.execute(f"ATTACH ':memory:' AS {ATTACHED}; USE {ATTACHED}")
-    _fill(connection, log, None)
+    _fill(connection, log, _define(connection))
     return connection
 
 
@@ -165,8 +200,7 @@ def shell_catalog(log: Log) -> Path:
     """A current catalog file: the warehouse's own, or one in the user's cache if that cannot be written."""
     if log.head()[0] and refresh(log):
         return Path(log.backend.url(NAME))
-    cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = cache_home / "warphouse" / f"{make_id(log.backend.location):016x}"
+    folder = _cache_folder() / f"{make_id(log.backend.location):016x}"
     folder.mkdir(parents=True, exist_ok=True)
     rebuild(log, folder)
     return folder / NAME

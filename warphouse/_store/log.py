@@ -87,6 +87,7 @@ class Log:
     def __init__(self, backend: Backend) -> None:
         self.backend, self.snapshot = backend, Snapshot()
         self._doomed: set[str] = set()
+        self.has_committed = False
 
     def _versions(self, folder: str, after: int = 0) -> list[int]:
         return [int(name[:20]) for name in self.backend.names(folder, _name(after)) if _ENTRY.fullmatch(name)]
@@ -137,6 +138,7 @@ class Log:
             commit.format, commit.id, commit.time = FORMAT_VERSION, uuid.uuid4().hex, time.time()
             if self.backend.create(f"log/{_name(self.snapshot.version + 1)}", msgspec.json.encode(commit)):
                 self.snapshot.apply(commit)
+                self.has_committed = True
                 if self.snapshot.version % _CHECKPOINT_EVERY == 0:
                     with suppress(StoreError):
                         self.checkpoint()

@@ -20,13 +20,16 @@ _RISING |= {"record_id", "pc", "duration_ns", "gap_ns", "duration_cycles", "shap
 
 def write_file(backend: Backend, table: str, rows: pa.Table) -> DataFile:
     rising, sink = _RISING.intersection(rows.column_names), pa.BufferOutputStream()
+    # A column without NULL is quicker to write if it is declared so.
+    fields = [field.with_nullable(rows[field.name].null_count > 0) for field in rows.schema]
     pq.write_table(
-        rows,
+        pa.Table.from_arrays(rows.columns, schema=pa.schema(fields)),
         sink,
         row_group_size=_ROW_GROUP_ROWS,
+        max_rows_per_page=_ROW_GROUP_ROWS,
         compression="zstd",
         compression_level=1,
-        use_dictionary=[name for name in rows.column_names if name not in rising],
+        use_dictionary=[name for name in rows.column_names if name not in rising and name != "value"],
         column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
         write_statistics=[
             name for name in ("run", "source_id", "tool", "record_id", "start_ns") if name in rows.column_names

@@ -64,7 +64,7 @@ def small_batches(snapshot: Snapshot, thorough: bool) -> list[list[DataFile]]:
             tiers[file.table, 0 if thorough else sum(share > _FAN_IN**-power for power in (2, 3))].append(file)
     if thorough:
         return [batch for files in tiers.values() for batch in _batches(files) if len(batch) > 1]
-    return [next(_batches(files)) for files in tiers.values() if len(files) >= _FAN_IN]
+    return [next(_batches(files)) for files in tiers.values() if len({file.sources for file in files}) >= _FAN_IN]
 
 
 def merge(backend: Backend, batch: list[DataFile]) -> DataFile:

@@ -1,0 +1,118 @@
+"""Ingest against each tool's own scripts, and as files grow."""
+
+import os
+import shutil
+import subprocess
+import sys
+from argparse import Namespace
+from functools import partial
+from pathlib import Path
+
+from grow import Totals, grow
+from measure import (
+    Command,
+    at_least,
+    at_most,
+    clear,
+    expect,
+    heading,
+    peak_megabytes,
+    row,
+    rows,
+    seconds,
+    stored_megabytes,
+    warphouse,
+)
+
+_TOP = ("query", "top_kernels")
+_RACES = {  # File: the work, the query after ingest, the peer, and the goal.
+    "triton.ndjson": ("Triton log, launch diffs", ("query", "launch_diff"), "tritonparse", 12),
+    "kineto.json": ("PyTorch trace, rank kernels", _TOP, "hta", 35),
+    "timeline.sqlite": ("Nsight Systems, rank kernels and ranges", _TOP, "nsys", 4),
+    "ncu_details.csv": ("Nsight Compute details", None, "pandas", 1.5),
+    "ncu_raw.csv": ("Nsight Compute raw page", None, "pandas", 1.2),
+    "proton.chrome_trace": ("Proton trace", None, "loop", 2.5),
+}
+
+
+def _peer(name: str, path: Path, options: Namespace) -> Command | None:
+    if name == "nsys":
+        reports = "cuda_gpu_kern_sum,nvtx_gpu_proj_sum"
+        return [program, "stats", "-q", "-r", reports, path] if (program := shutil.which("nsys")) else None
+    python = options.peers if os.access(options.peers, os.X_OK) else sys.executable
+    if name != "loop" and subprocess.run([python, "-c", f"import {name}"], capture_output=True).returncode:
+        return None
+    return [python, "-P", Path(__file__).with_name("peers.py"), name, path, options.folder / "peer"]
+
+
+def _occurrences(path: Path, needle: bytes) -> int:
+    count, tail = 0, b""
+    with path.open("rb") as stream:
+        while block := stream.read(1 << 24):
+            count, tail = count + (tail + block).count(needle), block[1 - len(needle) :]
+    return count
+
+
+def _check(house: Path, path: Path, totals: Totals) -> None:
+    expect(f"problems in {path.name}", rows(house, "sql", "FROM problems"), [])
+    if path.name == "proton.chrome_trace":
+        expect(
+            path.name, rows(house, "sql", "SELECT count(*) AS n FROM scopes"), [{"n": _occurrences(path, b'"ph":"X"')}]
+        )
+    elif path.name == "listing.sass":
+        expect(
+            path.name,
+            rows(house, "sql", "SELECT count(*) AS n FROM _functions"),
+            [{"n": _occurrences(path, b"Function : ")}],
+        )
+    else:
+        (got,) = rows(house, "sql", "SELECT count(*) AS n, sum(duration_ns) AS ns FROM launch_records")
+        expect(path.name, (got["n"], got["ns"]), totals)
+
+
+def peers(options: Namespace) -> None:
+    folder, house = options.folder / f"{options.mb}mb", options.folder / "warehouse"
+    expected = grow(folder, options.mb)
+    heading("work", "warphouse", "peer", "its time", "faster (goal)")
+    for name, (work, query, peer, goal) in _RACES.items():
+        path = folder / name / name
+        ours = [warphouse(house, "ingest", path), *([warphouse(house, *query)] if query else [])]
+        ours += [warphouse(house, "query", "range_times")] * (peer == "nsys")
+        took = seconds(*ours, before=partial(clear, house))
+        _check(house, path, expected[name])
+        if query == _TOP:
+            expect(work, sum(each["total_ns"] for each in rows(house, *query)), expected[name][1])
+        # nsys writes indices into its input, and tritonparse reads only files with its own prefix.
+        copy = options.folder / "copy" / f"dedicated_log_triton_trace_{name}"
+        copy.parent.mkdir(exist_ok=True)
+        shutil.copyfile(path, copy)
+        if command := _peer(peer, copy, options):
+            theirs = seconds(command, repeats=3 if peer in ("pandas", "loop") else 1)
+            row(work, f"{took:.2f} s", peer, f"{theirs:.1f} s", at_least(theirs / took, goal))
+        else:
+            row(work, f"{took:.2f} s", peer, "skipped: not installed", "")
+        clear(copy.parent)
+
+
+def growth(options: Namespace) -> None:
+    house, sizes = options.folder / "warehouse", (options.mb, 10 * options.mb)
+    expected = {size: grow(options.folder / f"{size}mb", size) for size in sizes}
+    heading("file", f"{sizes[0]:,} MB", "stored", f"{sizes[1]:,} MB", "time (goal)", "memory (goal)")
+    for name in expected[options.mb]:
+        times, peaks, stored = [], [], []
+        for size in sizes:
+            ingest = warphouse(house, "ingest", path := options.folder / f"{size}mb" / name / name)
+            clear(house)
+            peaks.append(peak_megabytes(ingest))
+            times.append(seconds(ingest, repeats=3 if size == options.mb else 1, before=partial(clear, house)))
+            stored.append(stored_megabytes(house))
+            _check(house, path, expected[size][name])
+        small, large = (f"{t:.1f} s, {m:,.0f} MB{' **miss**' * (m > 1000)}" for t, m in zip(times, peaks, strict=True))
+        row(
+            name,
+            small,
+            f"{stored[0]:.1f} MB",
+            large,
+            at_most(times[1] / times[0], 12),
+            at_most(peaks[1] / peaks[0], 1.3),
+        )

@@ -1,0 +1,85 @@
+"""Times whole processes, and watches their memory."""
+
+import json
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+Command = Sequence[object]
+
+
+def warphouse(house: Path, *arguments: object) -> list[object]:
+    return [Path(sys.executable).with_name("warphouse"), "--warehouse", house, *arguments]
+
+
+def output(command: Command) -> str:
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(map(str, command))[:300]} failed:\n{done.stderr[-2000:]}")
+    return done.stdout
+
+
+def rows(house: Path, *arguments: object) -> Any:
+    return json.loads(output(warphouse(house, *arguments, "--format", "json")))
+
+
+def expect(what: str, got: object, wanted: object) -> None:
+    if got != wanted:
+        sys.exit(f"wrong answer for {what}: {got}, not {wanted}")
+
+
+def clear(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def median_seconds(work: Callable[[], object], repeats: int, before: Callable[[], object] = int) -> float:
+    times = []
+    for _ in range(repeats):
+        before()
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def seconds(*commands: Command, repeats: int = 5, before: Callable[[], object] = int) -> float:
+    return median_seconds(lambda: [output(command) for command in commands], repeats, before)
+
+
+def peak_megabytes(command: Command) -> float:
+    """Resident memory of a process and all its children, summed every 20 ms. Shared pages count in each."""
+    process, peak = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+        time.sleep(0.02)
+    expect("the exit status", process.returncode, 0)
+    return peak / 1e6
+
+
+def stored_megabytes(house: Path) -> float:
+    return sum(path.stat().st_size for path in house.rglob("*.parquet")) / 1e6
+
+
+def heading(*cells: str) -> None:
+    print(f"\n| {' | '.join(cells)} |\n|{' --- |' * len(cells)}")
+
+
+def row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def at_least(ratio: float, goal: float) -> str:
+    return f"{ratio:.1f}× ({goal}×{'' if ratio >= goal else ', **miss**'})"
+
+
+def at_most(ratio: float, goal: float) -> str:
+    return f"{ratio:.2f}× ({goal}×{'' if ratio <= goal else ', **miss**'})"

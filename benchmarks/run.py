@@ -1,0 +1,29 @@
+"""Runs the benchmarks, checks their answers, and prints the tables of docs/performance.md."""
+
+import argparse
+import os
+import platform
+from pathlib import Path
+
+import ingest_speed
+import query_speed
+
+PARTS = {
+    part.__name__: part
+    for part in (ingest_speed.peers, ingest_speed.growth, query_speed.long, query_speed.runs, query_speed.startup)
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--folder", type=lambda path: Path(path).absolute(), default="build/bench", help="needs 25 GB")
+    parser.add_argument("--peers", default="build/peers/bin/python", help="the Python that has the peers")
+    parser.add_argument("--mb", type=int, default=200, help="size of each file")
+    parser.add_argument("--launches", type=int, default=10**7, help="length of the long run")
+    parser.add_argument("--runs", type=int, default=1000, help="runs in the large warehouse")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - PARTS.keys():
+        parser.error(f"no part named {min(unknown)}")
+    print(f"{os.cpu_count()} cores, {platform.platform()}, Python {platform.python_version()}")
+    for name in options.parts or PARTS:
+        PARTS[name](options)
