@@ -1,13 +1,16 @@
 """Ingest against each tool's own scripts, and as files grow."""
 
+import hashlib
 import os
 import shutil
 import subprocess
 import sys
+import time
 from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
+import xxhash
 from grow import Totals, grow
 from measure import (
     Command,
@@ -103,8 +106,11 @@ def growth(options: Namespace) -> None:
         for size in sizes:
             ingest = warphouse(house, "ingest", path := options.folder / f"{size}mb" / name / name)
             clear(house)
+            with path.open("rb") as stream:  # Into the page cache, as the small file is.
+                hashlib.file_digest(stream, xxhash.xxh3_128)
+            start = time.perf_counter()
             peaks.append(peak_megabytes(ingest))
-            times.append(seconds(ingest, repeats=3 if size == options.mb else 1, before=partial(clear, house)))
+            times.append(time.perf_counter() - start)
             stored.append(stored_megabytes(house))
             _check(house, path, expected[size][name])
         small, large = (f"{t:.1f} s, {m:,.0f} MB{' **miss**' * (m > 1000)}" for t, m in zip(times, peaks, strict=True))

@@ -50,7 +50,9 @@ def cli(tmp_path):
         location = on._backend.location if on else tmp_path / "warehouse"
         environment = os.environ | {"WARPHOUSE_PATH": str(location), "COLUMNS": "160"} | (env or {})
         command = [Path(sys.executable).with_name("warphouse"), *map(str, arguments)]
-        done = subprocess.run(command, env=environment, cwd=tmp_path, input=stdin, capture_output=True, text=True)
+        done = subprocess.run(
+            command, env=environment, cwd=tmp_path, input=stdin, capture_output=True, text=True, timeout=120
+        )
         assert "Traceback" not in done.stderr, done.stderr
         return done
 

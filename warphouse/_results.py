@@ -25,6 +25,10 @@ def query_errors() -> Iterator[None]:
         yield
     except duckdb.InterruptException:
         raise KeyboardInterrupt from None
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
     except duckdb.Error as error:
         message = str(error).replace("Candidate bindings:", "Did you mean:")
         remedy = "\n`warphouse verify` names missing and corrupt files" if ".parquet" in message else ""

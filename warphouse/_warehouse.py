@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from warphouse._pipeline.summary import IngestSummary
 from warphouse._store.backend import open_backend
+from warphouse._store.reports import Compacted, Damage
 from warphouse.errors import IngestError, UsageError, _unknown
 
 if TYPE_CHECKING:
@@ -35,11 +36,10 @@ class Warehouse:
 
         return Log(self._backend)
 
-    def _after_commit(self, log: Log) -> None:
-        from warphouse._store import catalog
-
-        if log.snapshot.version:
-            catalog.refresh(log, is_stale=log.has_committed)
+    def _existing_log(self) -> Log:
+        if not (log := self._log()).head_version():
+            raise UsageError(f"there is no warehouse at {self._backend.location}. Check --warehouse")
+        return log
 
     def connect(self) -> DuckDBPyConnection:
         """A DuckDB connection with every view and macro. It keeps the snapshot that it opened on."""
@@ -57,25 +57,60 @@ class Warehouse:
         strict: bool = False,
         decimal: Literal["point", "comma"] | None = None,
         progress: Callable[[int, int], None] | None = None,
+        scheduler: str | None = None,
     ) -> IngestSummary:
         """Load files and folders, each a run unless `run` or `pattern` names it.
 
         Raises IngestError if a file was refused, once the others are stored. `progress` is called with the bytes read
-        so far and in all.
+        so far and in all. `scheduler` is the address of a Dask cluster to read on.
         """
+        from warphouse._pipeline.cluster import cluster_workers
         from warphouse._pipeline.discovery import discover
         from warphouse._pipeline.ingesting import Ingest, Options
+        from warphouse._store.catalog import publish
 
         if decimal not in (None, "point", "comma"):
             raise UsageError(f"decimal is 'point' or 'comma', not {decimal!r}")
         labels = {key: str(value) for key, value in (tags or {}).items()}
         candidates, log = discover([os.fspath(path) for path in paths], run, labels, pattern), self._log()
-        options = Options(replace, strict, decimal and {"point": ".", "comma": ","}[decimal], progress)
-        summary = IngestSummary(Ingest(log, options).run(candidates))
-        self._after_commit(log)
+        with cluster_workers(scheduler) as cluster:
+            options = Options(replace, strict, decimal and {"point": ".", "comma": ","}[decimal], progress, cluster)
+            summary = IngestSummary(Ingest(log, options).run(candidates))
+        publish(log)
         if summary.with_status("refused"):
             raise IngestError(summary)
         return summary
+
+    def remove(self, *runs: str) -> int:
+        """Remove runs from every table, and return how many sources they had. `compact` frees the space."""
+        from warphouse._store import catalog, upkeep
+
+        removed = upkeep.remove_runs(log := self._log(), runs)
+        catalog.publish(log)
+        return removed
+
+    def compact(self, *, grace_seconds: float = 24 * 3600) -> Compacted:
+        """Merge small files, checkpoint the log, and delete the files that have been out of use for the grace period."""
+        from warphouse._store import catalog, upkeep
+
+        if not grace_seconds >= 0:
+            raise UsageError("the grace period cannot be negative")
+        log = self._existing_log()
+        merged = upkeep.merge_small_files(log, thorough=True)
+        catalog.publish(log)  # The shell's catalog must let go of files before they are deleted.
+        deleted = upkeep.delete_unused(log, grace_seconds)
+        log.checkpoint()
+        catalog.publish(log)
+        return Compacted(merged, deleted)
+
+    def verify(self, *, repair: bool = False) -> list[Damage]:
+        """Every missing or corrupt file. `repair` removes the sources that they affect, so that ingest reads them again."""
+        from warphouse._store import catalog, upkeep
+
+        found = upkeep.verify(log := self._existing_log(), repair)
+        if repair:
+            catalog.publish(log)
+        return found
 
     def sql(self, query: str, /, **parameters: Any) -> pl.DataFrame:
         """Run DuckDB SQL, in which `$name` stands for a parameter."""
@@ -105,6 +140,31 @@ class Warehouse:
         with self.connect() as connection:
             return _results.frame(_results.execute(connection, prepare(connection, name, parameters)))
 
+    def query_each_run(
+        self, name: str, /, *, runs: Sequence[str] | None = None, scheduler: str | None = None, **parameters: Any
+    ) -> pl.DataFrame:
+        """A named query on each run, or on `runs`, as one table. Runs that lack its data are left out, with a warning."""
+        import polars as pl
+
+        from warphouse._fleet import query_each_run
+        from warphouse._pipeline.cluster import cluster_workers
+        from warphouse._pipeline.workers import Workers
+
+        with cluster_workers(scheduler) as cluster:
+            return pl.DataFrame(query_each_run(self._backend, name, parameters, runs, cluster or Workers()))
+
+    def files(self, table: str, /) -> list[str]:
+        """The Parquet files that make up a stored table now, for another engine to read."""
+        from warphouse._fleet import table_files
+
+        return table_files(self._backend, table)
+
+    def to_dask(self, relation: str, /, *, runs_per_partition: int = 16) -> Any:
+        """A table or view as of now, as a Dask DataFrame whose partitions hold whole runs."""
+        from warphouse._fleet import dask_frame
+
+        return dask_frame(self._backend, relation, runs_per_partition)
+
     def export(
         self,
         *runs: str,
@@ -113,15 +173,24 @@ class Warehouse:
         window: str | tuple[int, int] | None = None,
         channels: str | None = None,
         labels: Mapping[str, str] | None = None,
+        scheduler: str | None = None,
     ) -> list[Path]:
         """Write trace tensors for each timeline of each run. Returns the folders written.
 
         `window` is a range's name or a span in nanoseconds, `channels` is SQL, and `labels` maps names to classes.
         """
         from warphouse._export.snapshots import Settings, export_run
+        from warphouse._pipeline.cluster import cluster_workers
 
         settings = Settings(bins, window, channels, labels)
-        return [folder for run in runs for folder in export_run(self._backend, run, Path(out), settings)]
+        with cluster_workers(scheduler) as cluster:
+            if not cluster:
+                return [folder for run in runs for folder in export_run(self._backend, None, run, Path(out), settings)]
+            version = self._log().head_version()
+            written = cluster.map(
+                export_run, [(self._backend, version, run, Path(out).absolute(), settings) for run in runs]
+            )
+        return [folder for folders in written for folder in folders]
 
     def export_arrays(
         self,

@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+import warnings
 from contextlib import suppress
 
 from warphouse.errors import QueryError, UsageError, WarphouseError
@@ -15,6 +16,7 @@ def _run() -> int:
     from warphouse._cli import comparing, querying, storing, writing  # noqa: F401 - importing registers the commands.
     from warphouse._cli.app import app, say
 
+    warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     try:
         app(prog_name="warphouse", standalone_mode=False)
         sys.stdout.flush()

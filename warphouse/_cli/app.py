@@ -28,6 +28,7 @@ class Format(StrEnum):
 warehouse_option = click.option(
     "--warehouse", metavar="PATH", help="A folder or s3://bucket/prefix. Default: $WARPHOUSE_PATH, else ./warehouse."
 )
+scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Do the work on this Dask cluster.")
 param_option = click.option("--param", metavar="K=V", multiple=True, help="A parameter. Repeat for more.")
 
 

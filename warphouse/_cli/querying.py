@@ -12,11 +12,13 @@ from warphouse._cli.app import (
     PATH,
     Format,
     app,
+    inert,
     open_warehouse,
     output_options,
     pairs,
     param_option,
     read_sql,
+    scheduler_option,
     typed_pairs,
     warehouse_option,
 )
@@ -64,18 +66,41 @@ def sql(
 @app.command()
 @click.argument("name", required=False)
 @param_option
+@click.option("--each-run", is_flag=True, help="Run it on every run, and add a run column. --scheduler implies this.")
+@scheduler_option
 @output_options
 def query(
-    name: str | None, param: list[str], format: Format | None, output: Path | None, warehouse: str | None
+    name: str | None,
+    param: list[str],
+    each_run: bool,
+    scheduler: str | None,
+    format: Format | None,
+    output: Path | None,
+    warehouse: str | None,
 ) -> None:
     """Run a named analysis, or list them."""
     from warphouse._cli.output import write_result
     from warphouse._store.catalog import engine
     from warphouse.queries._library import listing, prepare
 
-    with open_warehouse(warehouse).connect() if name else engine() as connection:
-        statement = prepare(connection, name, pairs("--param", param)) if name else listing()
-        write_result(connection, statement, format, output)
+    opened, parameters = open_warehouse(warehouse), pairs("--param", param)
+    if name and (each_run or scheduler):
+        runs = [parameters.pop("run")] if "run" in parameters else None
+        rows = opened.query_each_run(name, runs=runs, scheduler=scheduler, **parameters)
+        with engine() as connection:
+            write_result(connection.register("result", rows.to_arrow()), "FROM result", format, output)
+        return
+    with opened.connect() if name else engine() as connection:
+        write_result(connection, prepare(connection, name, parameters) if name else listing(), format, output)
+
+
+@app.command()
+@click.argument("table")
+@warehouse_option
+def files(table: str, warehouse: str | None) -> None:
+    """List the Parquet files of a stored table, for another engine."""
+    for path in open_warehouse(warehouse).files(table):
+        print(inert(path))
 
 
 @app.command()

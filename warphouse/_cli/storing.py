@@ -1,6 +1,7 @@
 """The commands that change a warehouse."""
 
 import os
+import re
 import sys
 from importlib.util import find_spec
 from typing import Any
@@ -9,11 +10,21 @@ import click
 
 from warphouse._cli.app import (
     app,
+    counted,
+    inert,
     open_warehouse,
     pairs,
+    say,
+    scheduler_option,
     warehouse_option,
 )
-from warphouse.errors import IngestError
+from warphouse.errors import IngestError, UsageError
+
+
+class _HidePandas:
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
 
 
 def _prepare_process() -> None:
@@ -21,13 +32,13 @@ def _prepare_process() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if "pandas" not in sys.modules and find_spec("pandas"):
         # pyarrow would import pandas to ask whether each list is a Series. It remembers that it could not.
-        sys.modules["pandas"] = None  # type: ignore[assignment]
+        sys.meta_path.insert(0, hiding := _HidePandas())
         try:
             import pyarrow
 
             pyarrow.array([0])
         finally:
-            del sys.modules["pandas"]
+            sys.meta_path.remove(hiding)
 
 
 @app.command()
@@ -40,6 +51,7 @@ def _prepare_process() -> None:
 @click.option(
     "--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, for CSVs that do not show it."
 )
+@scheduler_option
 @warehouse_option
 def ingest(paths: list[str], tag: list[str], warehouse: str | None, **options: Any) -> None:
     """Load profiles. Each file or folder is one run."""
@@ -54,3 +66,54 @@ def ingest(paths: list[str], tag: list[str], warehouse: str | None, **options: A
         report_ingest(opened, error.summary)
         raise SystemExit(1) from None
     report_ingest(opened, summary)
+
+
+@app.command()
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True)
+@warehouse_option
+def remove(runs: list[str], warehouse: str | None) -> None:
+    """Remove runs. Their files are deleted by a later compact."""
+    removed = open_warehouse(warehouse).remove(*runs)
+    say(f"Removed {counted(removed, 'source')}." if removed else "Already removed.")
+
+
+@app.command()
+@click.option(
+    "--grace", default="24h", show_default=True, help="Keep files that were in use this recently: 0, 90s, 30m, 12h, 7d."
+)
+@warehouse_option
+def compact(grace: str, warehouse: str | None) -> None:
+    """Merge small files, checkpoint the log, and delete unused files."""
+    if not (given := re.fullmatch(r"(\d+(?:\.\d+)?)([smhd]?)", grace)):
+        raise UsageError(f"--grace takes a number of seconds, or one with s, m, h or d, not {grace!r}")
+    seconds = float(given[1]) * {"m": 60, "h": 3600, "d": 86400}.get(given[2], 1)
+    done = open_warehouse(warehouse).compact(grace_seconds=seconds)
+    say(f"Merging left {counted(done.merged, 'file')} fewer. Deleted {counted(done.deleted, 'unused file')}.")
+
+
+@app.command()
+@click.option("--repair", is_flag=True, help="Remove the affected sources, so that ingest reads them again.")
+@warehouse_option
+def verify(repair: bool, warehouse: str | None) -> None:
+    """Name every missing or corrupt file, and the sources that it affects."""
+    found = open_warehouse(warehouse).verify(repair=repair)
+    for damage in found:
+        print(
+            inert(
+                "\n".join(
+                    [f"{damage.problem}: {damage.path}", *(f"  affects {run}: {path}" for run, path in damage.sources)]
+                )
+            )
+        )
+    if not found:
+        say("Every file is present and sound.")
+    elif not all(damage.sources for damage in found):
+        say("Restore the log entries from a copy.")
+        raise SystemExit(1)
+    elif repair:
+        say("Removed the affected sources. Ingest them again.")
+    else:
+        say(
+            "Restore these files from a copy, or run `warphouse verify --repair` and ingest the affected sources again."
+        )
+        raise SystemExit(1)

@@ -15,6 +15,7 @@ from warphouse._cli.app import (
     open_warehouse,
     param_option,
     read_sql,
+    scheduler_option,
     typed_pairs,
     warehouse_option,
 )
@@ -41,6 +42,7 @@ def _read_mapping(path: Path) -> dict[str, str]:
 @click.option("--window", help="START:END in nanoseconds, or the name of a range.")
 @click.option("--channels", type=PATH, metavar="FILE.sql", help="Your own channels.")
 @click.option("--labels", type=PATH, metavar="FILE", help="JSON or CSV from a kernel, operator or range to a class.")
+@scheduler_option
 @warehouse_option
 def export(
     runs: list[str],
@@ -49,6 +51,7 @@ def export(
     window: str | None,
     channels: Path | None,
     labels: Path | None,
+    scheduler: str | None,
     warehouse: str | None,
 ) -> None:
     """Write labelled trace tensors."""
@@ -57,6 +60,7 @@ def export(
         *runs,
         out=out,
         bins=bins,
+        scheduler=scheduler,
         window=(int(span[1]), int(span[2])) if span else window,
         channels=read_sql(None, channels) if channels else None,
         labels=_read_mapping(labels) if labels else None,

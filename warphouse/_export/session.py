@@ -17,8 +17,8 @@ def packaged_sql(name: str) -> str:
 
 
 class Session:
-    def __init__(self, backend: Backend) -> None:
-        self.connection = catalog.connect(backend)
+    def __init__(self, backend: Backend, version: int | None = None) -> None:
+        self.connection = catalog.connect(backend, version)
         # Threads would add floating-point numbers, and return unordered rows, in a different order each time.
         self.connection.execute("SET threads = 1")
         self.version: int = json.loads(self.rows("FROM _built_from AS built(state)")[0]["state"])["stamp"][2]

@@ -24,10 +24,10 @@ class Settings(NamedTuple):
     labels: Mapping[str, str] | None = None
 
 
-def export_run(backend: Backend, run: str, out: Path, settings: Settings) -> list[Path]:
+def export_run(backend: Backend, version: int | None, run: str, out: Path, settings: Settings) -> list[Path]:
     if settings.bins < 1:
         raise UsageError("--bins must be at least 1")
-    with Session(backend) as session:
+    with Session(backend, version) as session:
         check_runs(session.connection, [run])
         sql = {name: packaged_sql(name) for name in (*_STEPS, "data", "rules", "channels")}
         sql["channels"] = settings.channels or sql["channels"]

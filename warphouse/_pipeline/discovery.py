@@ -1,7 +1,9 @@
 """Turns the PATHs of an ingest into files, each with its run and tags."""
 
+import io
 import os
 import re
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -10,6 +12,7 @@ from warphouse.errors import UsageError
 
 _EXTENSIONS = re.compile(r"(?<=.)(?:\.pt\.trace|\.bin)?\.[\w-]+?(?:\.gz|\.zstd?)?$")
 _PLACEHOLDER = re.compile(r"(\*\*/|\*\*|\*|\?|\{[^{}]*\})")
+_FIRST_COMMIT = f"log/{1:020}.json"
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -23,12 +26,21 @@ class Found(NamedTuple):
     modified: float
     named: bool  # Given as a PATH itself.
     error: str | None = None
+    version: str | None = None  # An S3 object's ETag.
 
     def open(self) -> BinaryIO:
-        return Path(self.path).open("rb")
+        if not self.path.startswith("s3://"):
+            return Path(self.path).open("rb")
+        from warphouse._store.s3 import ObjectReader
+
+        return io.BufferedReader(ObjectReader(self.path, self.size, self.version), 8 << 20)
 
     def local(self, scratch: Path) -> Path:
-        return Path(self.path)
+        if not self.path.startswith("s3://"):
+            return Path(self.path)
+        with self.open() as source, (scratch / "download").open("wb") as copy:
+            shutil.copyfileobj(source, copy)
+        return scratch / "download"
 
 
 class Candidate(NamedTuple):
@@ -73,7 +85,7 @@ def _walk(root: Path) -> Iterator[Found]:
     failures: list[OSError] = []
     for folder, folders, names in os.walk(root, onerror=failures.append, followlinks=True):
         here = Path(folder)
-        is_warehouse = "log" in folders and (here / "log" / f"{1:020}.json").exists()
+        is_warehouse = "log" in folders and (here / _FIRST_COMMIT).exists()
         if is_warehouse or here.resolve() in seen:
             folders.clear()
             continue
@@ -90,8 +102,37 @@ def stem(name: str) -> str:
     return _EXTENSIONS.sub("", name)
 
 
+def _expand_s3(url: str) -> tuple[str, list[Found]]:
+    from warphouse._store import s3
+
+    (bucket, key), (parent, _, name) = s3.split_url(url), url.rpartition("/")
+    if found := s3.head(url):
+        when = found["last_modified"].timestamp()
+        return stem(name), [Found(url, name, f"{parent}/{stem(name)}", found["size"], when, True, None, found["e_tag"])]
+    listed = {each["path"].removeprefix(key).lstrip("/"): each for each in s3.list_objects(url)}
+    if not listed:
+        return name, [Found(url, name, url, 0, 0, True, "there is no such object or prefix. Check the path")]
+    warehouses = tuple(path.removesuffix(_FIRST_COMMIT) for path in listed if f"/{path}".endswith(f"/{_FIRST_COMMIT}"))
+    return name, [
+        Found(
+            f"s3://{bucket}/{each['path']}",
+            path,
+            url,
+            each["size"],
+            each["last_modified"].timestamp(),
+            False,
+            None,
+            each["e_tag"],
+        )
+        for path, each in listed.items()
+        if path and each["size"] and not path.startswith(warehouses) and not re.search(r"(^|/)\.(_|[^/]*/)", path)
+    ]
+
+
 def _expand(given: str) -> tuple[str, list[Found]]:
     """The run name that a PATH implies, and its files."""
+    if given.startswith("s3://"):
+        return _expand_s3("s3://" + given.removeprefix("s3://").rstrip("/"))
     shown = Path(os.path.abspath(Path(given).expanduser()))  # noqa: PTH100 - a link keeps its own name.
     if shown.is_dir():
         return shown.name, list(_walk(shown.resolve()))

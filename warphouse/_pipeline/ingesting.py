@@ -13,7 +13,7 @@ from warphouse._pipeline.discovery import Candidate, printable
 from warphouse._pipeline.summary import FileResult
 from warphouse._pipeline.survey import Surveyed, result, survey
 from warphouse._store.log import Log
-from warphouse.errors import MissingExtraError, StoreError
+from warphouse.errors import CommitUnknownError, MissingExtraError, StoreError
 
 if TYPE_CHECKING:
     from warphouse._pipeline.tasks import Rows
@@ -49,7 +49,8 @@ class Ingest:
         if self._log.snapshot.version > start:
             from warphouse._store.upkeep import merge_small_files
 
-            with suppress(StoreError):  # The sources are stored, and a later ingest merges what this one could not.
+            # The sources are stored, and a later ingest merges what this one could not.
+            with suppress(StoreError, CommitUnknownError):
                 merge_small_files(self._log, thorough=False)
         return sorted(self._results, key=lambda file: (file.run, file.path))
 
@@ -100,6 +101,10 @@ class Ingest:
                 files, run = copies[job.surveyed.source_id], job.surveyed.candidate.run
                 self._unread[run] -= 1
                 if isinstance(outcome, Rows):
+                    if options.cluster and not all(job.backend.shows(file.path) for file in outcome.files):
+                        raise StoreError(
+                            f"a worker has its own {job.backend.location}. Use S3, or a folder that all machines share"
+                        )
                     self._ready[run] += files
                     self._rows[job.surveyed.source_id] = outcome
                     held += sum(rows.nbytes for pieces in outcome.small.values() for rows in pieces)

@@ -83,7 +83,11 @@ def local_workers(worthwhile: bool) -> Iterator[Workers]:
         return
     executor: Any
     # Forking saves each worker its imports, but is safe only while no thread and no query engine may hold a lock.
-    if sys.platform == "linux" and threading.active_count() == 1 and not {"duckdb", "polars"} & sys.modules.keys():
+    if (
+        sys.platform == "linux"
+        and threading.active_count() == 1
+        and not {"duckdb", "polars", "obstore"} & sys.modules.keys()
+    ):
         executor = futures.ProcessPoolExecutor(
             count, multiprocessing.get_context("fork"), _start_worker, (os.getpid(),)
         )

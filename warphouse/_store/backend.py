@@ -42,6 +42,10 @@ class Backend(ABC):
     def delete(self, key: str) -> None:
         """A missing key is no error."""
 
+    def shows(self, key: str) -> bool:
+        """Whether a file that another machine wrote can be seen from this one."""
+        return True
+
     def url(self, key: str) -> str:
         return f"{self.location}/{key}"
 
@@ -121,6 +125,9 @@ class LocalBackend(Backend):
                         found[path.relative_to(self.root).as_posix()] = path.stat().st_mtime
         return found
 
+    def shows(self, key: str) -> bool:
+        return (self.root / key).exists()
+
     def delete(self, key: str) -> None:
         with self._reporting("write to"):
             (self.root / key).unlink(missing_ok=True)
@@ -136,6 +143,10 @@ def _sync_folder(folder: Path) -> None:
 
 
 def open_backend(location: str) -> Backend:
+    if location.startswith("s3://"):
+        from warphouse._store.s3 import S3Backend
+
+        return S3Backend(location)
     if "://" in location:
-        raise UsageError(f"{location} is not a folder")
+        raise UsageError(f"{location} is neither a folder nor s3://bucket/prefix")
     return LocalBackend(Path(location))

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import tempfile
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -15,11 +16,14 @@ from typing import TYPE_CHECKING
 from warphouse._hashing import make_id
 from warphouse._store.backend import Backend, LocalBackend
 from warphouse._store.log import DataFile, Log, Snapshot
+from warphouse.errors import StoreError
 from warphouse.schema._definitions import FOLDER, tables
 from warphouse.schema._statements import empty_catalog, literal, point_at_files
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+    from warphouse._store.mirror import Mirror
 
 NAME = "warehouse.duckdb"
 ATTACHED = "warehouse"
@@ -83,13 +87,13 @@ def _listed(snapshot: Snapshot, table: str) -> list[DataFile]:
     return sorted(files, key=lambda file: file.sources != longest)
 
 
-def _fill(connection: DuckDBPyConnection, log: Log, built: dict[str, object]) -> None:
-    """Bring the attached catalog up to the newest snapshot, touching only the tables that changed."""
-    snapshot, statements = log.refresh(), []
+def _fill(connection: DuckDBPyConnection, log: Log, built: dict[str, object], root: str) -> None:
+    """Bring the attached catalog up to the log's snapshot, whose files are below `root`, touching only what changed."""
+    snapshot, statements = log.snapshot, []
     head = (snapshot.version, log.read(snapshot.version).id if snapshot.version else "")
     state: dict[str, object] = {"stamp": _stamp(log.backend, head)}
     for table in tables():
-        files = [log.backend.url(file.path) for file in _listed(snapshot, table)]
+        files = [f"{root}/{file.path}" for file in _listed(snapshot, table)]
         state[table] = make_id(*files)
         if state[table] != built.get(table, make_id()):
             statements.append(point_at_files(table, files))
@@ -108,6 +112,16 @@ def _locked(folder: Path) -> Iterator[None]:
 
 def _cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "warphouse"
+
+
+def _own_cache(log: Log) -> Path:
+    return _cache_folder() / f"{make_id(log.backend.location):016x}"
+
+
+def _mirror(log: Log) -> Mirror:
+    from warphouse._store.mirror import Mirror
+
+    return Mirror(log.backend, _own_cache(log))
 
 
 def _attach_copy(connection: DuckDBPyConnection, original: Path, copy: Path) -> dict[str, object] | None:
@@ -142,9 +156,15 @@ def rebuild(log: Log, folder: Path) -> None:
     target, staged = folder / NAME, folder / "staging" / f"{os.urandom(8).hex()}.duckdb"
     with _locked(folder):
         staged.parent.mkdir(exist_ok=True)
+        snapshot, root = log.refresh(), log.backend.location
+        if not isinstance(log.backend, LocalBackend):
+            mirror, root = _mirror(log), str(folder.resolve())
+            mirror.fetch(snapshot.files.values())
         try:
             with engine() as connection:
-                _fill(connection, log, _attach_copy(connection, target, staged) or _attach_empty(connection, staged))
+                _fill(
+                    connection, log, _attach_copy(connection, target, staged) or _attach_empty(connection, staged), root
+                )
                 connection.execute(f"CHECKPOINT {ATTACHED}")
             (folder / f"{NAME}.wal").unlink(missing_ok=True)
             staged.replace(target)
@@ -179,28 +199,50 @@ def _open_if_current(log: Log, folder: Path) -> DuckDBPyConnection | None:
     return None
 
 
-def connect(backend: Backend) -> DuckDBPyConnection:
-    """A connection that sees the newest snapshot, and keeps seeing that one."""
-    log = Log(backend)
+def connect(backend: Backend, version: int | None = None) -> DuckDBPyConnection:
+    """A connection that sees the newest snapshot, or the one of that version, and keeps seeing it."""
+    log = Log(backend, version)
+    if version is not None and log.head_version() != version:
+        raise StoreError(f"this machine does not see {backend.location}. Use shared storage, at one path everywhere")
     if isinstance(backend, LocalBackend):
         connection = _open_if_current(log, backend.root)
-        if connection or (log.head()[0] and refresh(log, True) and (connection := _open_if_current(log, backend.root))):
+        if not connection and version is None and log.head_version() and refresh(log, is_stale=True):
+            connection = _open_if_current(log, backend.root)
+        if connection:
             return connection
-    return in_memory(log)
+    return _in_memory(log)
 
 
-def in_memory(log: Log) -> DuckDBPyConnection:
-    connection = engine()
+def _in_memory(log: Log) -> DuckDBPyConnection:
+    snapshot, connection, root = log.refresh(), engine(), log.backend.location
+    if not isinstance(log.backend, LocalBackend):
+        from warphouse._store.mirror import MirrorFileSystem
+
+        connection.register_filesystem(MirrorFileSystem(_mirror(log), snapshot))
+        root = f"{MirrorFileSystem.protocol}:/"
     connection.execute(f"ATTACH ':memory:' AS {ATTACHED}; USE {ATTACHED}")
-    _fill(connection, log, _define(connection))
+    _fill(connection, log, _define(connection), root)
     return connection
+
+
+def publish(log: Log) -> None:
+    """Bring the catalog up to date after a command that may have committed."""
+    if not log.snapshot.version or not isinstance(log.backend, LocalBackend):
+        return
+    if not refresh(log, is_stale=log.has_committed) and log.has_committed:
+        with suppress(OSError):  # Better none than one that quietly lacks this commit.
+            (log.backend.root / NAME).unlink()
+        warnings.warn(
+            f"the change is stored, but {NAME} could not be written. Free some space; the next command rebuilds it",
+            stacklevel=3,
+        )
 
 
 def shell_catalog(log: Log) -> Path:
     """A current catalog file: the warehouse's own, or one in the user's cache if that cannot be written."""
     if log.head()[0] and refresh(log):
         return Path(log.backend.url(NAME))
-    folder = _cache_folder() / f"{make_id(log.backend.location):016x}"
+    folder = _own_cache(log)
     folder.mkdir(parents=True, exist_ok=True)
     rebuild(log, folder)
     return folder / NAME

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import msgspec
 
+from warphouse._hashing import checksum
 from warphouse._store.backend import Backend
 from warphouse.errors import StoreError
 
@@ -48,7 +49,8 @@ class Commit(msgspec.Struct, omit_defaults=True, kw_only=True):
     remove_files: list[str] = []
     add_sources: list[Source] = []  # Also those whose tags or path change.
     remove_sources: list[int] = []
-    delete_files: list[str] = []  # Never committed, and about to be deleted: their writer must not commit them now.
+    delete_files: list[str] = []  # About to be deleted. A slow writer must not commit one of them now.
+    removed_runs: list[str] = []
 
 
 class Snapshot(msgspec.Struct):
@@ -73,6 +75,13 @@ class Snapshot(msgspec.Struct):
         return {source.run for source in self.sources.values()}
 
 
+def read_checked(backend: Backend, file: DataFile) -> bytes:
+    data = backend.get(file.path)
+    if data is None or checksum(data) != file.checksum:
+        raise StoreError(f"{backend.url(file.path)} is missing or corrupt. `warphouse verify` says what to do")
+    return data
+
+
 class _Versioned(msgspec.Struct):
     format: int
 
@@ -82,15 +91,20 @@ def _name(version: int) -> str:
 
 
 class Log:
-    """One process's view of the log. `refresh` moves `snapshot` forward in place."""
+    """One process's view of the log. `refresh` moves `snapshot` forward in place, but not past `until`."""
 
-    def __init__(self, backend: Backend) -> None:
-        self.backend, self.snapshot = backend, Snapshot()
+    def __init__(self, backend: Backend, until: int | None = None) -> None:
+        self.backend, self.snapshot, self._until = backend, Snapshot(), until
         self._doomed: set[str] = set()
         self.has_committed = False
 
     def _versions(self, folder: str, after: int = 0) -> list[int]:
-        return [int(name[:20]) for name in self.backend.names(folder, _name(after)) if _ENTRY.fullmatch(name)]
+        found = [int(name[:20]) for name in self.backend.names(folder, _name(after)) if _ENTRY.fullmatch(name)]
+        return found if self._until is None else [version for version in found if version <= self._until]
+
+    @staticmethod
+    def key(version: int) -> str:
+        return f"log/{_name(version)}"
 
     def _decode(self, data: bytes, kind: type[_Decoded]) -> _Decoded:
         if (found := msgspec.json.decode(data, type=_Versioned).format) > FORMAT_VERSION:
@@ -101,7 +115,7 @@ class Log:
         return msgspec.json.decode(data, type=kind)
 
     def read(self, version: int) -> Commit:
-        key = f"log/{_name(version)}"
+        key = self.key(version)
         try:
             return self._decode(self.backend.get(key) or b"", Commit)
         except msgspec.DecodeError:
@@ -109,13 +123,17 @@ class Log:
                 f"the log entry {self.backend.url(key)} is missing or corrupt. Restore it from a copy"
             ) from None
 
+    def head_version(self) -> int:
+        checkpoint = max(self._versions("checkpoints"), default=0)
+        return max(self._versions("log", checkpoint), default=checkpoint)
+
     def head(self) -> tuple[int, str]:
         """The newest commit's number and id, without replaying the log."""
-        version = max(self._versions("log", max(self._versions("checkpoints"), default=1) - 1), default=0)
+        version = self.head_version()
         return version, self.read(version).id if version else ""
 
-    def refresh(self, use_checkpoint: bool = True) -> Snapshot:
-        for version in reversed(self._versions("checkpoints") if use_checkpoint and not self.snapshot.version else []):
+    def refresh(self) -> Snapshot:
+        for version in reversed(self._versions("checkpoints") if not self.snapshot.version else []):
             with suppress(msgspec.DecodeError):  # A checkpoint only saves time.
                 self.snapshot = self._decode(self.backend.get(f"checkpoints/{_name(version)}") or b"", Snapshot)
                 break
@@ -129,14 +147,20 @@ class Log:
     def transact(self, plan: Callable[[Snapshot], Commit | None]) -> Commit | None:
         """Commit what `plan` makes of the newest snapshot. After a lost race, plan again from the winner's."""
         for attempt in range(1000):
-            if (commit := plan(self.refresh())) is None:
-                return None
+            planned_on = self.refresh().version
+            try:
+                if (commit := plan(self.snapshot)) is None:
+                    return None
+            except StoreError:
+                if self.refresh().version > planned_on:  # A compact may have deleted a file that the plan read.
+                    continue
+                raise
             if any(file.path in self._doomed for file in commit.add_files):
                 raise StoreError(
                     "a compact with a short --grace deleted this command's new files. Run the command again"
                 )
             commit.format, commit.id, commit.time = FORMAT_VERSION, uuid.uuid4().hex, time.time()
-            if self.backend.create(f"log/{_name(self.snapshot.version + 1)}", msgspec.json.encode(commit)):
+            if self.backend.create(self.key(planned_on + 1), msgspec.json.encode(commit)):
                 self.snapshot.apply(commit)
                 self.has_committed = True
                 if self.snapshot.version % _CHECKPOINT_EVERY == 0:

@@ -9,8 +9,7 @@ import pyarrow.parquet as pq
 
 from warphouse._hashing import checksum
 from warphouse._store.backend import Backend
-from warphouse._store.log import DataFile
-from warphouse.errors import StoreError
+from warphouse._store.log import DataFile, read_checked
 from warphouse.schema._arrow import arrow_schema, concatenate
 
 _ROW_GROUP_ROWS = 1 << 17
@@ -54,7 +53,5 @@ def write_pieces(backend: Backend, table: str, pieces: Sequence[pa.Table]) -> Da
 
 
 def read_file(backend: Backend, file: DataFile) -> pa.Table:
-    data = backend.get(file.path)
-    if data is None or checksum(data) != file.checksum:
-        raise StoreError(f"{backend.url(file.path)} is missing or corrupt. `warphouse verify` says what to do")
+    data = read_checked(backend, file)
     return pq.ParquetFile(pa.BufferReader(data)).read().cast(arrow_schema(file.table))

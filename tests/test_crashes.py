@@ -1,0 +1,120 @@
+"""Nothing stored is lost to a crash, a full disk, a race or Ctrl-C."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import faults
+import pytest
+
+import warphouse
+from helpers import K, proton_text, rows, write
+from warphouse.errors import StoreError
+
+WHOLE = """SELECT run, launch_count, n, size FROM _sources
+    FULL JOIN (SELECT source_id, count(*) AS n FROM _launch_records GROUP BY ALL) USING (source_id)
+    FULL JOIN (SELECT source_id, sum(size) AS size FROM _launch_groups GROUP BY ALL) USING (source_id) ORDER BY ALL"""
+
+
+def trace(path, launches):
+    return write(path, proton_text([K()] * launches))
+
+
+def stored(wh):
+    found = rows(wh, WHOLE)
+    assert all(listed == n == size for _, listed, n, size in found), found
+    return [(run, n) for run, n, _, _ in found]
+
+
+@pytest.mark.parametrize("how", ["kill", "full"])
+@pytest.mark.parametrize(
+    ("operation", "changed"),
+    [("ingest", {"c": 3}), ("replace", {"a": 5}), ("remove", {"a": None}), ("compact", {})],
+)
+def test_a_fault_at_every_step(tmp_path, operation, how, changed):
+    for name, launches in {"a": 1, "b": 2, "c": 3, "d": 4, "elsewhere/a": 5}.items():
+        trace(tmp_path / name, launches)
+    base = warphouse.open(tmp_path / "base")
+    base.ingest(tmp_path / "a", tmp_path / "b")
+    base.ingest(tmp_path / "d")
+    before = {"a": 1, "b": 2, "d": 4}
+    before, after = (sorted((run, n) for run, n in state.items() if n) for state in (before, before | changed))
+    subprocess.run([sys.executable, faults.__file__, operation, how, tmp_path], check=True)
+    copies, seen = list(map(warphouse.open, tmp_path.glob("failed*"))), set()
+    assert len(copies) > 12
+    for wh in copies:
+        seen.add(tuple(stored(wh)))
+        faults.OPERATIONS[operation](wh, tmp_path)
+        assert (stored(wh), wh.verify()) == (after, [])
+        if operation == "compact":
+            assert len(wh._backend.ages("data") | wh._backend.ages("staging")) == 3
+    assert seen == {tuple(before), tuple(after)}
+
+
+def test_eight_racing_writers_store_each_source_once(cli, wh, tmp_path):
+    paths = [trace(tmp_path / f"t{n}", n) for n in range(1, 11)]
+    wh.ingest(paths[0], run="shared")
+    commands = [("ingest", *paths[i : i + 3], "--run", "shared") for i in range(8)] + [("compact",)]
+    with wh.connect() as reader, ThreadPoolExecutor(9) as pool:
+        assert [done.returncode for done in pool.map(lambda command: cli(*command), commands)] == [0] * 9
+        assert reader.sql("SELECT count(*) FROM launches").fetchall() == [(1,)]
+    assert stored(wh) == [("shared", n) for n in range(1, 11)]
+
+
+def test_an_open_shell_keeps_its_snapshot(wh, tmp_path):
+    wh.ingest(trace(tmp_path / "a", 2))
+    command = [f"{sys.prefix}/bin/duckdb", "-readonly", "-csv", "-noheader", wh._backend.url("warehouse.duckdb")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as shell:
+        print("SELECT 1;", file=shell.stdin, flush=True)
+        assert shell.stdout.readline() == "1\n"
+        wh.ingest(trace(tmp_path / "b", 3))
+        wh.remove("a")
+        wh.compact()
+        assert shell.communicate("SELECT run, count(*) FROM launches GROUP BY run;")[0] == "a,2\n"
+
+
+def test_a_writer_whose_files_were_compacted_away_commits_nothing(wh, tmp_path, monkeypatch):
+    wh.ingest(trace(tmp_path / "a", 1))
+    create = wh._backend.create
+
+    def late(*arguments):
+        monkeypatch.undo()
+        warphouse.open(tmp_path / "warehouse").compact(grace_seconds=0)
+        return create(*arguments)
+
+    monkeypatch.setattr(wh._backend, "create", late)
+    with pytest.raises(StoreError, match="Run the command again"):
+        wh.ingest(trace(tmp_path / "b", 2))
+    assert stored(wh) == [("a", 1)]
+
+
+def test_ctrl_c_stops_promptly_and_leaves_nothing(wh, tmp_path):
+    script = """import pathlib, time, warphouse._cli, warphouse.ingest._formats.proton_trace as p
+p.ProtonKernels.read = lambda *_: (pathlib.Path('reading').touch(), time.sleep(300))
+warphouse._cli.main()"""
+    (scratch := tmp_path / "scratch").mkdir()
+    command = [sys.executable, "-c", script, "ingest", trace(tmp_path / "t", 50_000)]
+    environment = os.environ | {"TMPDIR": str(scratch), "WARPHOUSE_WORKERS": "2"}
+    options = {"cwd": tmp_path, "env": environment, "stderr": subprocess.PIPE, "start_new_session": True}
+    with subprocess.Popen(
+        command, **options, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
+        while not (tmp_path / "reading").exists() and process.poll() is None:
+            time.sleep(0.05)
+        os.killpg(process.pid, signal.SIGINT)
+        message = process.communicate(timeout=30)[1].decode()
+    assert (process.returncode, message.strip()) == (130, "Interrupted. Run the command again to finish.")
+    assert (list(scratch.iterdir()), stored(wh)) == ([], [])
+
+
+def test_a_file_system_without_hard_links_is_refused(wh, tmp_path, monkeypatch):
+    def link(*_):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setattr(os, "link", link)
+    with pytest.raises(StoreError, match="no hard links"):
+        wh.ingest(trace(tmp_path / "a", 1))

@@ -1,0 +1,146 @@
+"""Warehouses and sources on moto's S3 server, on loopback, with faults put in front of it."""
+
+import os
+import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import boto3
+import pytest
+from moto.server import DomainDispatcherApplication, create_backend_app
+from werkzeug.serving import make_server
+
+import warphouse
+from helpers import EXAMPLES, K, column, proton_text, rows, write
+from warphouse._store import mirror
+from warphouse.errors import CommitUnknownError, IngestError, StoreError
+
+
+class Front:
+    """`fault(environ, forward)` may return a status to reply with instead of the server's."""
+
+    def __init__(self):
+        self.moto, self.fault, self.lock = DomainDispatcherApplication(create_backend_app), None, threading.Lock()
+
+    def __call__(self, environ, respond):
+        with self.lock:  # moto tests If-None-Match and writes in two steps.
+            if not (status := self.fault and self.fault(environ, lambda: list(self.moto(environ, lambda *_: None)))):
+                return list(self.moto(environ, respond))
+        respond(f"{status} Fault", [("Content-Length", "0")])
+        return []
+
+
+@pytest.fixture(scope="module")
+def front():
+    server = make_server("127.0.0.1", 0, application := Front(), threaded=True)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    application.endpoint = f"http://127.0.0.1:{server.port}"
+    yield application
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def bucket(front, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("AWS_") or name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    settings = {
+        "ENDPOINT_URL": front.endpoint,
+        "ACCESS_KEY_ID": "test",
+        "SECRET_ACCESS_KEY": "test",
+        "REGION": "us-east-1",
+    }
+    for name, value in (settings | {"MAX_ATTEMPTS": "2", "EC2_METADATA_DISABLED": "true"}).items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    front.fault = None
+    resource = boto3.Session(region_name="us-east-1").resource("s3", endpoint_url=front.endpoint)
+    yield resource.create_bucket(Bucket=uuid.uuid4().hex)
+    resource.meta.client.close()
+
+
+@pytest.fixture
+def remote(bucket):
+    return warphouse.open(f"s3://{bucket.name}/team a/house")
+
+
+def trace(path, launches=1):
+    return write(path, proton_text([K()] * launches))
+
+
+def is_commit(environ):
+    return environ["REQUEST_METHOD"] == "PUT" and "/log/" in environ["PATH_INFO"]
+
+
+def test_sources_and_warehouse_on_s3_equal_local_ones(bucket, remote, examples, cli, monkeypatch):
+    monkeypatch.setattr(mirror, "_FOOTER_BYTES", 3000)
+    for path in (EXAMPLES / "layer-baseline").iterdir():
+        bucket.put_object(Key=f"team a/layer-baseline/{path.name}", Body=path.read_bytes())
+    remote.ingest(f"s3://{bucket.name}/team a/layer-baseline/")
+    sql = "FROM launch_counters WHERE run = 'layer-baseline' ORDER BY record_id"
+    assert rows(remote, sql) == rows(examples, sql)
+    assert "4242" in cli("shell", on=remote, stdin="SELECT count(*) + 4202 FROM launches").stdout
+    assert len(remote.ingest(f"s3://{bucket.name}/team a", run="layer-baseline").with_status("unchanged")) == 9
+    remote.ingest(f"s3://{bucket.name}/team a/layer-baseline/timeline.sqlite.zst")
+    remote.remove("layer-baseline")
+    assert remote.compact(grace_seconds=0).deleted > 0
+    assert (column(remote, "SELECT run FROM sources"), remote.verify()) == (["timeline"], [])
+    with pytest.raises(IngestError, match="no such object"):
+        remote.ingest(f"s3://{bucket.name}/team a/layer")
+
+
+def test_racing_writers(remote, tmp_path):
+    paths = [trace(tmp_path / f"t{n}", n) for n in range(1, 6)]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda i: remote.ingest(*paths[i : i + 2], run="r"), range(4)))
+    assert column(remote, "SELECT count(*) FROM launches GROUP BY source_id ORDER BY 1") == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("status", "applied", "times"), [(500, True, 1), (500, True, 9), (503, False, 3), (409, False, 2)]
+)
+def test_an_unclear_reply_is_settled_by_reading_back(front, remote, tmp_path, status, applied, times):
+    left = [status] * times
+
+    def fault(environ, forward):
+        if is_commit(environ) and left:
+            if applied:
+                forward()
+            return left.pop()
+
+    front.fault = fault
+    assert remote.ingest(trace(tmp_path / "t")).files[0].status == "loaded"
+    assert (len(left) < times, len(remote._backend.names("log"))) == (True, 1)
+
+
+def test_a_store_that_stops_answering_leaves_the_commit_unknown(front, remote, tmp_path):
+    def fault(environ, forward):
+        if is_commit(environ):
+            forward()
+        return 500 if "/log/" in environ["PATH_INFO"] else None
+
+    front.fault = fault
+    with pytest.raises(CommitUnknownError):
+        remote.ingest(trace(tmp_path / "t"))
+    front.fault = None
+    assert remote.ingest(tmp_path / "t").files[0].status == "unchanged"
+
+
+def test_a_server_that_ignores_the_condition_is_refused(front, remote, tmp_path):
+    front.fault = lambda environ, _: environ.pop("HTTP_IF_NONE_MATCH", None) and None
+    with pytest.raises(StoreError, match="If-None-Match"):
+        remote.ingest(trace(tmp_path / "t"))
+
+
+def test_listings_follow_every_page(front, remote):
+    def shorten(environ, _):
+        environ["QUERY_STRING"] += "&max-keys=2" * ("list-type" in environ["QUERY_STRING"])
+
+    for name in "abcdefg":
+        remote._backend.put(f"log/{name}", b"x")
+    front.fault = shorten
+    assert remote._backend.names("log", after="b") == list("cdefg")
+
+
+def test_a_missing_bucket_is_an_error(bucket, cli):
+    done = cli("sql", "FROM launches", "--warehouse", "s3://no-such-bucket/house")
+    assert (done.returncode, "Check the bucket" in done.stderr) == (1, True)
