@@ -56,6 +56,11 @@ NEEDS = {
         "FROM _sources WHERE tool = 'ncu' AND duration_ns IS NOT NULL AND tags['bsz'] IS NOT NULL AND tags['method'] IS NOT NULL",
         "Ingest the sweep with `--pattern '*/bsz{bsz}/{method}.*'`.",
     ),
+    "counters": Need(
+        "GPU metrics or Nsight Compute's counters",
+        "SELECT run FROM counter_samples UNION ALL SELECT run FROM metrics",
+        "Capture with `nsys profile --gpu-metrics-devices=all`, or with `ncu --set full`.",
+    ),
     "throughput": _metric("throughput counters", "^sm__throughput", "--section SpeedOfLight"),
     "occupancy": _metric("occupancy counters", "^launch__occupancy_limit|^sm__warps_active", "--section Occupancy"),
     "flops": _metric("operation counts", "_op_ffma_pred_on|^sm__ops_path_tensor", "--set full"),

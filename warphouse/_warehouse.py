@@ -217,3 +217,46 @@ class Warehouse:
         layout = Layout(next(named), next(named), next(named), fill, dtype, shard_size)
         earlier = None if vocabularies is None else Path(vocabularies)
         return export_arrays(self._backend, query, parameters or {}, Path(out), layout, earlier)
+
+    def export_trace(self, run: str, /, *, output: StrPath) -> list[Path]:
+        """Write a run as a Chrome trace, or as one for each capture if it has several. Returns the files."""
+        from warphouse._export.trace import write_traces
+
+        return write_traces(self._backend, run, Path(output))
+
+    def report(self, run: str, new: str | None = None, /, *, output: StrPath) -> Path:
+        """Write one HTML page on a run, or on how `new` differs from it."""
+        from warphouse._report.page import render
+
+        with self.connect() as connection:
+            Path(output).write_text(render(connection, new or run, run if new else None), encoding="utf-8")
+        return Path(output)
+
+    def reproduce(
+        self,
+        run: str | None = None,
+        kernel: str | None = None,
+        launch: int = 0,
+        *,
+        record_id: int | None = None,
+        template: str | None = None,
+        source: str | None = None,
+    ) -> str:
+        """A script that repeats one Triton launch. `template` and `source`, the kernel's file, are text."""
+        from warphouse._reproduce import script
+
+        with self.connect() as connection:
+            if record_id is not None:
+                return script.write_script(connection, *script.by_id(connection, record_id), template, source)
+            if run is None or kernel is None:
+                raise UsageError("give a run and a kernel, or a record_id")
+            return script.write_script(connection, *script.by_number(connection, run, kernel, launch), template, source)
+
+    def retune(self, ptx: StrPath, /, *, recipe: StrPath, out: StrPath) -> dict[str, Any]:
+        """Apply a recipe file to PTX files or a compilation's PTX, compile, and ingest. Returns the receipt."""
+        from warphouse._ptx import job, recipes, storing
+
+        listed = recipes.read_recipes(Path(recipe))
+        receipt = job.retune(storing.find_modules(self, os.fspath(ptx), Path(out)), listed, Path(out))
+        storing.ingest_results(self, Path(out), receipt)
+        return receipt

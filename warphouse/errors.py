@@ -15,6 +15,7 @@ __all__ = [
     "MissingExtraError",
     "QueryError",
     "ReadError",
+    "RetuneError",
     "StoreError",
     "UsageError",
     "WarphouseError",
@@ -47,6 +48,10 @@ class CommitUnknownError(WarphouseError):
 
 class MissingExtraError(WarphouseError):
     """An optional package or program is not installed."""
+
+
+class RetuneError(WarphouseError):
+    """A recipe cannot be applied or compiled. Nothing was written."""
 
 
 class IngestError(WarphouseError):

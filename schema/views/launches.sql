@@ -46,6 +46,7 @@ SELECT
     l.device,
     l.stream,
     l.seq,
+    l.native_id,
     l.kernel_id,
     l.kernel_name,
     l.start_ns,

@@ -7,25 +7,40 @@ import sys
 import warnings
 from contextlib import suppress
 
+from warphouse._terminal import say
 from warphouse.errors import QueryError, UsageError, WarphouseError
 
 
-def _run() -> int:
+def _dispatch(arguments: list[str]) -> int:
+    at = 2 if arguments[:1] == ["--warehouse"] else int("".join(arguments[:1]).startswith("--warehouse="))
+    if arguments[at : at + 1] == ["record"]:
+        from warphouse._record.command import record
+
+        ingest = record([*arguments[:at], *arguments[at + 1 :]])
+        return _dispatch(ingest) if ingest else 0
     import click
 
-    from warphouse._cli import comparing, querying, storing, writing  # noqa: F401 - importing registers the commands.
-    from warphouse._cli.app import app, say
+    from warphouse._cli import acting, comparing, querying, showing, storing, writing  # noqa: F401 - this registers the commands.
+    from warphouse._cli.app import app
 
-    warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     try:
-        app(prog_name="warphouse", standalone_mode=False)
-        sys.stdout.flush()
-    except SystemExit as stop:
-        return int(stop.code or 0)
+        app(arguments, prog_name="warphouse", standalone_mode=False)
     except click.ClickException as error:
         error.show()
         return error.exit_code
-    except (click.Abort, KeyboardInterrupt):
+    except click.Abort:
+        raise KeyboardInterrupt from None
+    return 0
+
+
+def _run() -> int:
+    warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+    try:
+        status = _dispatch(sys.argv[1:])
+        sys.stdout.flush()
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except KeyboardInterrupt:
         say("Interrupted. Run the command again to finish.")
         return 130
     except BrokenPipeError:
@@ -33,7 +48,7 @@ def _run() -> int:
     except (WarphouseError, OSError) as error:
         say(f"error: {error}")
         return 2 if isinstance(error, UsageError | QueryError) else 1
-    return 0
+    return status
 
 
 def main() -> None:

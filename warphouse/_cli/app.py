@@ -12,7 +12,6 @@ import click
 import warphouse
 from warphouse.errors import UsageError
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
 
@@ -49,15 +48,6 @@ def app(warehouse: str | None) -> None:
 
 def open_warehouse(location: str | None) -> warphouse.Warehouse:
     return warphouse.open(location or click.get_current_context().find_root().params["warehouse"])
-
-
-def inert(text: str) -> str:
-    """Text from a profile must not drive the terminal."""
-    return _CONTROL.sub("\ufffd", text)
-
-
-def say(message: str) -> None:
-    print(inert(message), file=sys.stderr)
 
 
 def counted(count: int, noun: str) -> str:

@@ -6,15 +6,9 @@ from typing import Any
 
 import click
 
-from warphouse._cli.app import (
-    Format,
-    app,
-    inert,
-    open_warehouse,
-    output_options,
-    say,
-)
+from warphouse._cli.app import Format, app, open_warehouse, output_options
 from warphouse._readable import heading, readable, short_name, verdict_sentence
+from warphouse._terminal import inert, say
 
 _SHOWN = ("kernel_name", "verdict", "ratio", "noise", "base_ns", "new_ns", "delta_ns", "changes")
 _HEADLINES = 5

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from warphouse import IngestSummary, Warehouse
-from warphouse._cli.app import counted, say
+from warphouse._cli.app import counted
+from warphouse._terminal import say
 
 _QUIET_SECONDS = 1.5
 _LOG_SECONDS = 10

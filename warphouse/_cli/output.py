@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from warphouse import _results
-from warphouse._cli.app import Format, inert, say
+from warphouse._cli.app import Format
 from warphouse._cli.table import write_table
+from warphouse._terminal import inert, say
 from warphouse.errors import UsageError
 
 if TYPE_CHECKING:

@@ -12,7 +12,6 @@ from warphouse._cli.app import (
     PATH,
     Format,
     app,
-    inert,
     open_warehouse,
     output_options,
     pairs,
@@ -22,6 +21,7 @@ from warphouse._cli.app import (
     typed_pairs,
     warehouse_option,
 )
+from warphouse._terminal import inert
 from warphouse.errors import MissingExtraError, QueryError, _unknown
 
 

@@ -8,16 +8,8 @@ from typing import Any
 
 import click
 
-from warphouse._cli.app import (
-    app,
-    counted,
-    inert,
-    open_warehouse,
-    pairs,
-    say,
-    scheduler_option,
-    warehouse_option,
-)
+from warphouse._cli.app import app, counted, open_warehouse, pairs, scheduler_option, warehouse_option
+from warphouse._terminal import inert, say
 from warphouse.errors import IngestError, UsageError
 
 

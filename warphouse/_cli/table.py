@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any, TextIO
 
-from warphouse._cli.app import inert
 from warphouse._readable import heading, readable
+from warphouse._terminal import inert
 
 _GAP = "  "
 _NARROWEST_TEXT = 14

@@ -11,7 +11,6 @@ import click
 from warphouse._cli.app import (
     PATH,
     app,
-    inert,
     open_warehouse,
     param_option,
     read_sql,
@@ -19,6 +18,7 @@ from warphouse._cli.app import (
     typed_pairs,
     warehouse_option,
 )
+from warphouse._terminal import inert
 from warphouse.errors import UsageError
 
 

@@ -1,6 +1,7 @@
 """Turns the PATHs of an ingest into files, each with its run and tags."""
 
 import io
+import json
 import os
 import re
 import shutil
@@ -12,6 +13,7 @@ from warphouse.errors import UsageError
 
 _EXTENSIONS = re.compile(r"(?<=.)(?:\.pt\.trace|\.bin)?\.[\w-]+?(?:\.gz|\.zstd?)?$")
 _PLACEHOLDER = re.compile(r"(\*\*/|\*\*|\*|\?|\{[^{}]*\})")
+TAGS_FILE = "warphouse.json"
 _FIRST_COMMIT = f"log/{1:020}.json"
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
@@ -141,6 +143,14 @@ def _expand(given: str) -> tuple[str, list[Found]]:
     return stem(path.name), [_describe(path, path.name, str(path.with_name(stem(path.name))), named=True)]
 
 
+def _own_tags(file: Found) -> dict[str, str]:
+    try:
+        with file.open() as stream:
+            return {key: str(value) for key, value in json.load(stream)["tags"].items()}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise UsageError(f'{file.path} must hold {{"tags": {{NAME: VALUE}}}} ({error!r}). Mend or delete it') from None
+
+
 def discover(paths: Sequence[str], run: str | None, tags: Mapping[str, str], pattern: str | None) -> list[Candidate]:
     if run is not None and not run.strip():
         raise UsageError("--run needs a name")
@@ -148,13 +158,24 @@ def discover(paths: Sequence[str], run: str | None, tags: Mapping[str, str], pat
     candidates: dict[tuple[str, str], Candidate] = {}
     for given in paths:
         implied, files = _expand(given)
-        for file in files:
+        tagged = {
+            f.relative.removesuffix(TAGS_FILE): _own_tags(f)
+            for f in files
+            if f"/{f.relative}".endswith(f"/{TAGS_FILE}") and not f.named
+        }
+        for file in (file for file in files if file.relative.removesuffix(TAGS_FILE) not in tagged):
+            own = {
+                key: value
+                for folder in sorted(tagged)
+                if file.relative.startswith(folder)
+                for key, value in tagged[folder].items()
+            }
             match = matcher.fullmatch(printable(file.relative)) if matcher else None
             parts, matched = match.groupdict() if match else {}, matched or bool(match)
             patterned = parts.pop("run", None)
             name = printable(run or patterned or implied or "root")
             run_from = "option" if run else "pattern" if patterned else "path"
-            candidates.setdefault((name, file.path), Candidate(file, name, {**tags, **parts}, run_from))
+            candidates.setdefault((name, file.path), Candidate(file, name, {**own, **tags, **parts}, run_from))
     if matcher and not matched and (first := next((c for c in candidates.values() if not c.file.error), None)):
         raise UsageError(f"--pattern {pattern!r} matches no file. It is tried on paths such as {first.file.relative!r}")
     return list(candidates.values())

@@ -1,0 +1,77 @@
+"""`record`, with stand-ins for the profilers."""
+
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from helpers import ROOT, K, ncu_raw, nsys, rows, write
+
+NSYS = """import shutil, sys
+if "--gpu-metrics-devices=cuda-visible" in sys.argv: sys.exit("no permission to sample")
+if sys.argv[1] == "profile": open(sys.argv[sys.argv.index("-o") + 1] + ".nsys-rep", "w").write("x")
+else: shutil.copy("given.sqlite", sys.argv[sys.argv.index("--output") + 1])"""
+NCU = """import sys
+if "-o" in sys.argv: open(sys.argv[sys.argv.index("-o") + 1], "w").write(" ".join(sys.argv))
+elif "raw" in sys.argv: print(open("given.csv").read())
+else: sys.exit(1)"""
+PROGRAM = ["--", sys.executable, "-c", "pass", "it's; $(x)"]
+
+
+@pytest.fixture
+def machine(tmp_path):
+    for name, script in {"nsys": NSYS, "ncu": NCU, "nvidia-smi": "print('H100')"}.items():
+        write(tmp_path / "bin" / name, f"#!{sys.executable}\n{script}").chmod(0o755)
+    write(tmp_path / "site/tritonparse.py", "raise SystemExit('broken')")
+    nsys(tmp_path / "given.sqlite", [K(), K()])
+    ncu_raw(tmp_path / "given.csv", [K(), K()])
+    return {"PATH": str(tmp_path / "bin"), "PYTHONPATH": str(tmp_path / "site")}
+
+
+def test_it_carries_on_past_a_failure_and_ingests_a_joined_run(cli, wh, machine, tmp_path):
+    done = cli(
+        "record",
+        "--out",
+        "r",
+        "--tag",
+        "a=b",
+        "--tool",
+        "nsys",
+        "--tool",
+        "ncu",
+        "--tool",
+        "tritonparse",
+        *PROGRAM,
+        env=machine,
+    )
+    assert (done.returncode, "tritonparse: failed" in done.stderr, "nsys: trying again" in done.stderr) == (
+        0,
+        True,
+        True,
+    )
+    assert rows(wh, "SELECT run, tool, ncu_match FROM launches") == [("r", "nsys", "exact")] * 2
+    assert rows(wh, "SELECT DISTINCT tags FROM sources") == [
+        ({"a": "b", "command": shlex.join(PROGRAM[1:]), "gpu": "H100"},)
+    ]
+    assert "--kernel-id" not in (tmp_path / "r/.originals/report.ncu-rep").read_text()
+    assert cli("record", "--out", "r", *PROGRAM, env=machine).returncode == 2
+
+
+def test_a_dry_run_prints_bounded_commands_and_leaves_the_clocks(cli, machine, tmp_path):
+    done = cli("record", "--out", "r", "--dry-run", "--ncu-launches", 7, "--", "nvidia-smi", "a b", env=machine)
+    assert "--clock-control none --launch-count 7" in done.stdout
+    assert ("nvidia-smi 'a b'\n" in done.stdout, "skipped, because" in done.stderr, (tmp_path / "r").exists()) == (
+        True,
+        True,
+        False,
+    )
+
+
+def test_it_needs_only_the_standard_library(machine, tmp_path):
+    command = [sys.executable, "-S", "-m", "warphouse", "record", "--out", "r", *PROGRAM]
+    done = subprocess.run(
+        command, cwd=tmp_path, env=machine | {"PYTHONPATH": str(ROOT)}, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stdout) == (0, f"warphouse ingest {tmp_path / 'r'}\n"), done.stderr
+    assert (tmp_path / "r/timeline.sqlite").exists()

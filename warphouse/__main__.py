@@ -1,0 +1,3 @@
+from warphouse._cli import main
+
+main()

@@ -1,0 +1,72 @@
+"""The commands that go back to the GPU: record, reproduce and retune."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from warphouse._cli.app import PATH, app, open_warehouse, warehouse_option
+from warphouse._terminal import say
+from warphouse.errors import UsageError
+
+_SHOWN = ("effect", "registers", "stack_bytes", "spill_store_bytes", "shared_bytes")
+
+
+@app.command()
+def record() -> None:
+    """Run a command under each installed profiler, and ingest the result."""
+    # Only listed here. `main` runs it, since it must work where click is not installed.
+
+
+@app.command()
+@click.argument("launch", metavar="RUN KERNEL [NUMBER] | RECORD_ID", nargs=-1, required=True)
+@click.option("--template", type=PATH, metavar="FILE", help="The script around the launch, with {{definitions}} in it.")
+@click.option("--source", type=PATH, metavar="FILE", help="The kernel's Python file, if the log lacks its helpers.")
+@click.option("--output", type=PATH, metavar="FILE", help="Write here and not to stdout.")
+@warehouse_option
+def reproduce(
+    launch: list[str], template: Path | None, source: Path | None, output: Path | None, warehouse: str | None
+) -> None:
+    """Write a script that repeats and times one Triton launch."""
+    opened, (template_text, source_text) = (
+        open_warehouse(warehouse),
+        (p.read_text(encoding="utf-8-sig") if p else None for p in (template, source)),
+    )
+    if len(launch) > 3 or (len(launch) != 2 and not launch[-1].isdecimal()):
+        raise UsageError("give a run, a kernel and a launch number (0 if left out), or one record id")
+    if len(launch) == 1:
+        script = opened.reproduce(record_id=int(launch[0]), template=template_text, source=source_text)
+    else:
+        script = opened.reproduce(
+            launch[0], launch[1], int([*launch, "0"][2]), template=template_text, source=source_text
+        )
+    if output:
+        output.write_text(script, encoding="utf-8")
+    else:
+        sys.stdout.write(script)
+
+
+@app.command()
+@click.argument("ptx")
+@click.option("--recipe", type=PATH, metavar="FILE.json", required=True, help="What to change in which entries.")
+@click.option("--out", type=PATH, metavar="DIR", required=True, help="A new folder for the cubins and the receipt.")
+@warehouse_option
+def retune(ptx: str, recipe: Path, out: Path, warehouse: str | None) -> None:
+    """Apply recipes to PTX: a file, a folder, or the start of a compilation's hash."""
+    from warphouse._cli.table import write_table
+
+    receipt = open_warehouse(warehouse).retune(ptx, recipe=recipe, out=out)
+    builds = {
+        each["entry"]: each["original"] | {"filename": "original", "entry": each["entry"]}
+        for each in receipt["kernels"]
+    }
+    columns = ("entry", "filename", *_SHOWN)
+    write_table(
+        columns, [[each.get(key) for key in columns] for each in (*builds.values(), *receipt["kernels"])], sys.stdout
+    )
+    for each in receipt["kernels"]:
+        for warning in each["warnings"]:
+            say(f"warning: {each['filename']}: {warning}")
+    say(
+        f"Ingested as the runs {out.resolve().name}/*. Check outputs and time them on a GPU before you trust a variant."
+    )

@@ -1,0 +1,1 @@
+"""Checked rewrites of PTX, and their compilation."""

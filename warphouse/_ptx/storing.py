@@ -1,0 +1,47 @@
+"""Takes a retune's PTX from the warehouse, and puts its results there."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from warphouse._programs import cuda_program
+from warphouse._ptx.job import read_modules
+from warphouse._ptx.module import Module
+from warphouse._results import dicts
+from warphouse.errors import MissingExtraError, RetuneError
+
+if TYPE_CHECKING:
+    from warphouse import Warehouse
+
+
+def find_modules(warehouse: Warehouse, given: str, out: Path) -> list[Module]:
+    if (path := Path(given)).exists():
+        if out.resolve().is_relative_to(path.resolve()):
+            raise RetuneError(f"{out} is inside the input, where a later job would read it. Give --out another folder")
+        return read_modules(path)
+    with warehouse.connect() as connection:
+        sql = "SELECT compilation_hash, min(content) AS content FROM artifacts WHERE kind = 'ptx' AND starts_with(compilation_hash, $start) GROUP BY ALL"
+        found = dicts(connection, sql, {"start": given})
+    if len(found) != 1:
+        raise RetuneError(
+            f"{given} is no file or folder, and begins the hash of {len(found)} compilations with PTX. See the view `compilations`"
+        )
+    return [Module(found[0]["content"], found[0]["compilation_hash"][:10])]
+
+
+def ingest_results(warehouse: Warehouse, out: Path, receipt: dict[str, Any]) -> None:
+    """Each variant is a run, since a run holds one body of a kernel."""
+    stems = {kernel["filename"].removesuffix(".cubin"): kernel["filename"] for kernel in receipt["kernels"]}
+    files = {"original": sorted((out / "original").iterdir())} | {
+        stem: [out / f"{stem}.ptx", out / name] for stem, name in stems.items()
+    }
+    try:
+        cuda_program("nvdisasm", "the SASS of the cubins")
+    except MissingExtraError as error:
+        warnings.warn(f"only the PTX was ingested: {error}", stacklevel=3)
+        files = {variant: [path for path in paths if path.suffix == ".ptx"] for variant, paths in files.items()}
+    job = out.resolve().name
+    for variant, paths in files.items():
+        warehouse.ingest(*paths, run=f"{job}/{variant}", tags={"retune": job, "variant": variant})

@@ -1,0 +1,68 @@
+"""Runs an unmodified Python program under an in-process profiler: inside.py TOOL OUT (SCRIPT | -m MODULE | -c CODE) ...
+
+This runs in the user's interpreter, which need not have warphouse.
+"""
+
+import runpy
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def tritonparse(out: str) -> Iterator[None]:
+    from tritonparse import structured_logging
+
+    structured_logging.init(
+        out,
+        enable_trace_launch=True,
+        enable_sass_dump=True,
+        enable_more_tensor_information=True,
+        enable_full_python_source=True,
+    )
+    yield
+
+
+@contextmanager
+def torch(out: str) -> Iterator[None]:
+    import torch
+
+    profiler = torch.profiler.profile(record_shapes=True)
+    try:
+        with profiler:
+            yield
+            torch.cuda.synchronize()
+    finally:
+        profiler.export_chrome_trace(out)
+
+
+@contextmanager
+def proton(out: str) -> Iterator[None]:
+    import triton.profiler
+
+    triton.profiler.start(out.removesuffix(".chrome_trace"), data="trace")
+    try:
+        yield
+    finally:
+        triton.profiler.finalize()
+
+
+def run(first: str, *rest: str) -> None:
+    sys.path[0] = str(Path.cwd() if first in ("-m", "-c") else Path(first).resolve().parent)
+    sys.argv = [first, *rest[first in ("-m", "-c") :]]
+    try:
+        if first == "-m":
+            runpy.run_module(rest[0], run_name="__main__", alter_sys=True)
+        elif first == "-c":
+            exec(rest[0], {"__name__": "__main__"})
+        else:
+            runpy.run_path(first, run_name="__main__")
+    except SystemExit as stop:
+        if stop.code:
+            raise
+
+
+if __name__ == "__main__":
+    with {each.__name__: each for each in (tritonparse, torch, proton)}[sys.argv[1]](sys.argv[2]):
+        run(*sys.argv[3:])

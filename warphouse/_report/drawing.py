@@ -1,0 +1,245 @@
+"""Charts from the rows of named queries. Names reach a chart only as data, never as a field or an expression."""
+
+import math
+from collections import Counter
+from typing import Any
+
+from warphouse._readable import duration, short_name
+from warphouse.errors import _missing_extra
+
+try:
+    import altair as alt
+except ImportError:
+    raise _missing_extra("altair", "a report or chart") from None
+
+Rows = list[dict[str, Any]]
+_PALETTE = ["#4c78a8", "#f58518", "#54a24b", "#e45756", "#72b7b2", "#eeca3b", "#b279a2", "#ff9da6"]
+_RANGE_PALETTE = ["#8dd3c7", "#bebada", "#fdb462", "#80b1d3", "#fccde5", "#b3de69", "#bc80bd", "#d9c77a"]
+_BLUE, _RED, _GREEN, _GREY = _PALETTE[0], _PALETTE[3], _PALETTE[2], "#9aa0a6"
+
+
+def label(name: str, width: int = 44) -> str:
+    short = short_name(name)
+    return short if len(short) <= width else f"{short[: width - 13]}…{short[-12:]}"
+
+
+def _labels(rows: Rows) -> list[str]:
+    """Distinct, so that two kernels never share a bar."""
+    names = [label(row["kernel_name"]) for row in rows]
+    return [
+        name if names.count(name) == 1 else f"{name} ({names[: i + 1].count(name)})" for i, name in enumerate(names)
+    ]
+
+
+def _chart(values: Rows, **size: Any) -> Any:
+    rounded = [{k: float(f"{v:.6g}") if isinstance(v, float) else v for k, v in row.items()} for row in values]
+    return alt.Chart({"values": rounded}, width="container", **size)
+
+
+def _bars(values: Rows, title: str, colour: Any = None) -> Any:
+    return (
+        _chart(values, height=alt.Step(20))
+        .mark_bar(color=_BLUE)
+        .encode(
+            x=alt.X("value:Q", title=title, axis=alt.Axis(tickCount=5)),
+            y=alt.Y("name:N", sort=None, title=None, axis=alt.Axis(labelLimit=alt.ExprRef("containerSize()[0] * 0.4"))),
+            tooltip=[alt.Tooltip("name:N"), alt.Tooltip("value:Q", title=title, format=",.3~f")],
+            **({"color": colour} if colour else {}),
+        )
+    )
+
+
+def kernels(rows: Rows) -> Any:
+    top = rows[:15]
+    return _bars(
+        [{"name": n, "value": row["share_pct"]} for n, row in zip(_labels(top), top, strict=True)], "% of kernel time"
+    )
+
+
+def stalls(rows: Rows) -> Any:
+    return _bars([{"name": row["reason"], "value": row["share_pct"]} for row in rows[:8]], "% of warp cycles")
+
+
+def opcodes(rows: Rows) -> Any:
+    body = [row for row in rows if row["function_id"] == rows[0]["function_id"]]
+    kind = "executed" if body and body[0]["executed_pct"] is not None else "static"
+    return _bars(
+        [{"name": row["opcode"], "value": row[f"{kind}_pct"]} for row in body[:8]], f"% of {kind} instructions"
+    )
+
+
+def comparison(rows: Rows) -> Any:
+    moved = sorted((row for row in rows if row["delta_ns"] is not None), key=lambda row: -abs(row["delta_ns"]))[:12]
+    moved.sort(key=lambda row: -row["delta_ns"])
+    values = [
+        {"name": n, "value": row["delta_ns"] / 1e6, "verdict": row["verdict"]}
+        for n, row in zip(_labels(moved), moved, strict=True)
+    ]
+    colours = {
+        "slower": _RED,
+        "faster": _GREEN,
+        "same": _GREY,
+        "unclear": _PALETTE[5],
+        "added": _PALETTE[6],
+        "removed": _PALETTE[4],
+    }
+    used = {verdict: colour for verdict, colour in colours.items() if any(row["verdict"] == verdict for row in moved)}
+    scale = alt.Scale(domain=list(used), range=list(used.values()))
+    return _bars(
+        values,
+        "ms lost (+) or gained (−)",
+        alt.Color("verdict:N", scale=scale, title=None, legend=alt.Legend(orient="top")),
+    )
+
+
+def _over_time(values: Rows, rows: Rows, end_ns: int, step: int) -> Any:
+    timed = [
+        value | {"from": row["from_ns"] / 1e6, "to": row["to_ns"] / 1e6}
+        for value, row in zip(values, rows, strict=True)
+    ]
+    return _chart(timed, height=alt.Step(step)).encode(
+        x=alt.X(
+            "from:Q",
+            title="ms",
+            scale=alt.Scale(domain=[0, end_ns / 1e6], nice=False),
+            axis=alt.Axis(grid=False, tickCount=6),
+        ),
+        x2="to:Q",
+        y=alt.Y(
+            "lane:N", title=None, axis=alt.Axis(minExtent=125, maxExtent=125, labelLimit=120, ticks=False, domain=False)
+        ),
+    )
+
+
+def _blocks(rows: Rows, end_ns: int, title: str, palette: list[str]) -> Any:
+    """The commonest names have a colour each."""
+    common = [name for name, _ in Counter(label(row["name"], 30) for row in rows).most_common(len(palette))]
+    values = [
+        {"lane": row["lane"], "name": label(row["name"], 60), "busy": round(row["busy_pct"])}
+        | {"colour": short if (short := label(row["name"], 30)) in common else "others"}
+        for row in rows
+    ]
+    shown = common + ["others"] * any(value["colour"] == "others" for value in values)
+    columns = alt.ExprRef("max(1, floor((containerSize()[0] - 130) / 235))")
+    legend = alt.Legend(
+        orient="top" if title == "Ranges" else "bottom", columns=columns, labelLimit=215, symbolOpacity=1
+    )
+    return (
+        _over_time(values, rows, end_ns, 24)
+        .mark_bar()
+        .encode(
+            color=alt.Color(
+                "colour:N",
+                title=title,
+                scale=alt.Scale(domain=shown, range=[*palette[: len(common)], _GREY]),
+                legend=legend,
+            ),
+            opacity=alt.Opacity("busy:Q", scale=alt.Scale(domain=[0, 100], range=[0.4, 1]), legend=None),
+            tooltip=["name:N", alt.Tooltip("busy:Q", title="busy %")],
+        )
+    )
+
+
+def lanes(rows: Rows) -> Any:
+    end_ns = max((row["to_ns"] for row in rows), default=1)
+    ranges, streams = ([row for row in rows if (row["lane"] == "ranges") == wanted] for wanted in (True, False))
+    layers = [_blocks(ranges, end_ns, "Ranges", _RANGE_PALETTE)] * bool(ranges) + [
+        _blocks(streams, end_ns, "Kernels", _PALETTE)
+    ]
+    return alt.layer(*layers).resolve_scale(color="independent")
+
+
+def heat_map(rows: Rows, end_ns: int) -> Any:
+    values = [{"lane": row["counter"].removesuffix(" Bandwidth"), "value": round(row["value_pct"], 1)} for row in rows]
+    legend = alt.Legend(
+        orient="bottom",
+        title="% of peak; blank is not measured",
+        gradientThickness=8,
+        titleLimit=300,
+        titleFontWeight="normal",
+    )
+    return (
+        _over_time(values, rows, end_ns, 18)
+        .mark_rect()
+        .encode(
+            color=alt.Color("value:Q", scale=alt.Scale(domain=[0, 100], scheme="viridis", clamp=True), legend=legend),
+            tooltip=["lane:N", "value:Q"],
+        )
+    )
+
+
+def roofline(rows: Rows) -> Any:
+    placed = [row for row in rows if row["flops_per_byte"] and row["flops_per_s"]][:40]
+    points = [
+        {
+            "name": name,
+            "x": row["flops_per_byte"],
+            "y": row["flops_per_s"] / 1e12,
+            "time": duration(row["total_ns"] or 0),
+            "named": i < 6,
+        }
+        for i, (name, row) in enumerate(zip(_labels(placed), placed, strict=True))
+    ]
+    low, high = (pick((each["x"] for each in points), default=1) * margin for pick, margin in ((min, 1 / 4), (max, 8)))
+    bandwidth, roofs = max((row["peak_bytes_per_s"] or 0 for row in placed), default=0), []
+    # Clocks differ a little between launches, so peaks within a factor of two are one roof.
+    peaks = {
+        round(math.log2(peak)): peak
+        for peak in sorted(row["peak_flops_per_s"] or 0 for row in placed)
+        if peak and bandwidth
+    }
+    for peak in peaks.values():
+        corners = sorted((low, min(max(peak / bandwidth, low), high), high))
+        roofs += [
+            {"x": x, "y": min(peak, x * bandwidth) / 1e12, "peak": f"{peak / 1e12:,.0f} TFLOP/s"} for x in corners
+        ]
+    axes = {
+        "x": alt.X(
+            "x:Q",
+            title="operations per DRAM byte",
+            scale=alt.Scale(type="log", domain=[low, high], nice=False),
+            axis=alt.Axis(tickCount=4, format="~g", grid=False),
+        ),
+        "y": alt.Y(
+            "y:Q", title="TFLOP/s", scale=alt.Scale(type="log"), axis=alt.Axis(tickCount=4, format="~g", grid=False)
+        ),
+    }
+    dots = _chart(points).encode(**axes, tooltip=["name:N", "time:N"])
+    lines = _chart(roofs).mark_line(color=_GREY).encode(**axes, detail="peak:N", tooltip=["peak:N"])
+    colour = alt.Color(
+        "name:N",
+        sort=None,
+        title=None,
+        legend=alt.Legend(
+            orient="top", labelLimit=200, symbolLimit=8, columns=alt.ExprRef("max(1, floor(containerSize()[0] / 240))")
+        ),
+    )
+    named = dots.transform_filter("datum.named").mark_circle(size=110, opacity=1).encode(color=colour)
+    ends = (
+        _chart([roof for roof in roofs if roof["x"] == high])
+        .mark_text(align="right", dy=-8, color=_GREY)
+        .encode(**axes, text="peak:N")
+    )
+    return alt.layer(lines, ends, dots.mark_circle(size=50, color=_GREY), named).properties(
+        width="container", height=280
+    )
+
+
+def phases(rows: Rows) -> Any:
+    varying = [
+        key
+        for key in dict.fromkeys(key for row in rows for key in row["tags"])
+        if len({row["tags"].get(key) for row in rows}) > 1
+    ]
+    values = []
+    for row in rows:
+        point = " ".join(f"{key}={row['tags'].get(key, '')}" for key in varying)[:80]
+        if row["duration_ns"]:
+            values.append({"name": point, "phase": row["phase"], "value": row["duration_ns"] / 1e3})
+        elif row["duration_ns"] is None and row["total_ns"] and not any(each["name"] == point for each in values[-1:]):
+            values.append({"name": point, "phase": "not split", "value": row["total_ns"] / 1e3})
+    used = sorted({value["phase"] for value in values})
+    scale = alt.Scale(
+        domain=used, range=[_GREY if name == "not split" else _PALETTE[i % 8] for i, name in enumerate(used)]
+    )
+    return _bars(values[:600], "µs", alt.Color("phase:N", title=None, scale=scale, legend=alt.Legend(orient="top")))

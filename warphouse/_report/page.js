@@ -1,0 +1,69 @@
+const dark = matchMedia("(prefers-color-scheme: dark)");
+
+function draw(within) {
+  const style = getComputedStyle(document.body);
+  const [soft, line] = ["--soft", "--line"].map((name) => style.getPropertyValue(name));
+  const text = { labelColor: soft, titleColor: soft, labelFontSize: 12, titleFontSize: 12, titleFontWeight: "normal" };
+  const config = {
+    background: "transparent",
+    font: style.fontFamily,
+    view: { stroke: null },
+    legend: text,
+    axis: { ...text, gridColor: line, domainColor: line, tickColor: line },
+  };
+  for (const chart of within.querySelectorAll(".chart")) {
+    chart.spec ??= chart.firstElementChild.textContent;
+    const options = { config, actions: false, renderer: "svg", tooltip: { theme: dark.matches ? "dark" : "light" } };
+    vegaEmbed(chart, { ...JSON.parse(chart.spec), autosize: { type: "fit-x", contains: "padding" } }, options);
+  }
+}
+
+function sort(heading) {
+  const table = heading.closest("table");
+  const was = heading.ariaSort;
+  const descending = was ? was === "ascending" : heading.classList.contains("number");
+  for (const each of table.tHead.rows[0].cells) each.removeAttribute("aria-sort");
+  heading.ariaSort = descending ? "descending" : "ascending";
+  const key = (body) => {
+    const cell = body.rows[0].cells[heading.cellIndex];
+    return "value" in cell.dataset ? Number(cell.dataset.value) : cell.textContent;
+  };
+  const keyed = [...table.tBodies].map((body) => [key(body), body]);
+  keyed.sort(([a], [b]) => (a === "") - (b === "") || ((a > b) - (a < b)) * (descending ? -1 : 1));
+  table.append(...keyed.map(([, body]) => body));
+}
+
+function toggle(button) {
+  const more = button.closest("tbody").rows[1];
+  more.hidden = !more.hidden;
+  button.ariaExpanded = String(!more.hidden);
+  const waiting = more.querySelector("template");
+  if (waiting) {
+    waiting.replaceWith(waiting.content);
+    draw(more);
+    for (const listing of more.querySelectorAll(".listing")) {
+      listing.scrollTop = (listing.querySelector('[style="--heat:1.00"]')?.offsetTop ?? 0) - 160;
+    }
+  }
+}
+
+function link(line) {
+  for (const listing of line.closest(".code").querySelectorAll(".listing")) {
+    for (const each of listing.children) each.classList.toggle("chosen", each.dataset.at === line.dataset.at);
+    const first = listing.querySelector(".chosen");
+    if (first && listing !== line.parentNode) listing.scrollTop = first.offsetTop - 40;
+  }
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (target.closest("th")) sort(target.closest("th"));
+  else if (target.closest(".open")) toggle(target.closest(".open"));
+  else if (target.closest("[data-at]")) link(target.closest("[data-at]"));
+});
+document.querySelector("input")?.addEventListener("input", ({ target }) => {
+  for (const body of document.querySelectorAll("tbody[data-name]")) {
+    body.hidden = !body.dataset.name.toLowerCase().includes(target.value.toLowerCase());
+  }
+});
+dark.addEventListener("change", () => draw(document));
+draw(document);

@@ -1,0 +1,77 @@
+"""Runs the named queries that a report shows."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from warphouse._results import dicts
+from warphouse.errors import MissingDataError
+from warphouse.queries._library import find, prepare
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_OF_A_RUN = (
+    *(
+        "findings",
+        "top_kernels",
+        "overview",
+        "bottlenecks",
+        "occupancy",
+        "memory_access",
+        "tensor_cores",
+        "timeline_bins",
+    ),
+    *("counter_bins", "roofline", "coverage", "stall_reasons", "opcode_mix", "argument_shapes", "kernel_code"),
+)
+
+
+class Section(NamedTuple):
+    rows: list[dict[str, Any]]
+    call: str = ""
+    definition: str = ""
+    lack: str = ""  # What the run lacks, and which capture would supply it.
+
+    def of(self, kernel_name: str) -> list[dict[str, Any]]:
+        return [row for row in self.rows if row["kernel_name"] == kernel_name]
+
+
+def run_query(connection: DuckDBPyConnection, name: str, **parameters: Any) -> Section:
+    call = prepare(connection, name, parameters)
+    return Section(dicts(connection, call), call, find(name).sql)
+
+
+def _or_lack(connection: DuckDBPyConnection, name: str, **parameters: Any) -> Section:
+    try:
+        return run_query(connection, name, **parameters)
+    except MissingDataError as error:
+        return Section([], lack=f"This{str(error).removeprefix(name)}")
+
+
+def fetch_phases(connection: DuckDBPyConnection, run: str, **parameters: Any) -> Section:
+    """A sweep of samplers has phases of its own, unless the caller gives some."""
+    sampling = Section([]) if parameters else _or_lack(connection, "sampling_breakdown", run=run)
+    if not any(row["sampling_us"] for row in sampling.rows) or not any(
+        "fused" in row["method"] for row in sampling.rows
+    ):
+        return run_query(connection, "phase_breakdown", run=run, **parameters)
+    rows = [
+        {
+            "tags": {"bsz": row["bsz"], "method": row["method"]},
+            "phase": phase,
+            "total_ns": row["total_us"] and row["total_us"] * 1e3,
+        }
+        | {"duration_ns": row[f"{phase}_us"] and row[f"{phase}_us"] * 1e3}
+        for row in sampling.rows
+        for phase in ("matmul", "sampling")
+    ]
+    return sampling._replace(rows=rows)
+
+
+def fetch(connection: DuckDBPyConnection, run: str, base: str | None) -> dict[str, Section]:
+    found = {"compare": _or_lack(connection, "compare", base=base, new=run)} if base else {}
+    found |= {name: _or_lack(connection, name, run=run) for name in _OF_A_RUN}
+    points = dicts(connection, "SELECT DISTINCT tags FROM _captures WHERE run = $run AND supplies", {"run": run})
+    if len(points) > 1 and not found["top_kernels"].lack:
+        found["phases"] = fetch_phases(connection, run)
+    return found
