@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -80,12 +80,21 @@ class Measured:
     values: NDArray[np.float64]  # In base units.
     texts: pa.Array | None = None
 
+    @cached_property
+    def _is_sorted(self) -> bool:
+        return bool((self.metric[:-1] <= self.metric[1:]).all())
+
+    def rows_of(self, code: int) -> NDArray[Any]:
+        if self._is_sorted:  # As a raw page's cells are.
+            return np.arange(*np.searchsorted(self.metric, np.array([code, code + 1], self.metric.dtype)))
+        return np.flatnonzero(self.metric == code)
+
     def of(self, count: int, *names: str) -> NDArray[np.float64]:
         """Per launch, the value of the first of these metrics that it has."""
         found = np.full(count, np.nan)
         for name in reversed(names):
             for code in (code for code, metric in enumerate(self.metrics) if metric[0] == name):
-                rows = np.flatnonzero(self.metric == code)
+                rows = self.rows_of(code)
                 rows = rows[~np.isnan(self.values[rows])]
                 found[self.launch[rows]] = self.values[rows]
         return found
@@ -174,7 +183,7 @@ def _add_devices(columns: dict[str, Any], arch: Any, measured: Measured, count: 
     names: list[str | None] = [None] * len(devices)
     for code, (metric, _) in enumerate(measured.metrics):
         if metric == "device__attribute_display_name" and measured.texts is not None:
-            rows = np.flatnonzero(measured.metric == code)
+            rows = measured.rows_of(code)
             named = dict(zip(codes[measured.launch[rows]].tolist(), measured.texts.take(rows).to_pylist(), strict=True))
             names = [named.get(index) for index in range(len(devices))]
     bus_bytes = attribute("device__attribute_global_memory_bus_width") / 8

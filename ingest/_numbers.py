@@ -126,7 +126,10 @@ class NumberReader:
         values, hard = np.empty((len(columns), count)), []
         for index, column in enumerate(columns):
             try:
-                values[index] = column.cast(pa.float64()).to_numpy()
+                # Arrow words an error for every cell that fails, and many columns are constant, so try one cell first.
+                values[index] = column[:1].cast(pa.float64())[0].as_py()
+                if column[0] != column[-1] or pc.not_equal(column, column[0]).true_count:
+                    values[index] = column.cast(pa.float64()).to_numpy()
             except pa.ArrowInvalid:
                 hard.append(index)
         values[np.isinf(values)] = np.nan

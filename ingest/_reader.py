@@ -49,7 +49,9 @@ def readers() -> dict[str, Reader]:
             found.append(entry.load()())
         except Exception as error:
             raise WarphouseError(f"the reader {entry.value} does not load ({error!r}): mend or uninstall it") from error
-    for module in pkgutil.iter_modules([str(Path(__file__).parent / "_formats")]):
+    modules = pkgutil.iter_modules([str(Path(__file__).parent / "_formats")])
+    # Nsight's tables can stand anywhere in a file, so looking for them takes longest.
+    for module in sorted(modules, key=lambda each: not each.name.startswith(("proton", "torch", "triton"))):
         found += importlib.import_module(f"{__package__}._formats.{module.name}").READERS
     return {reader.format: reader for reader in found}
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -113,7 +114,7 @@ def _parse_with_arrow(data: bytes, shape: RowShape, width: int, others: list[str
 def _clean_rows(data: bytes, shape: RowShape) -> list[pa.Table] | None:
     """The fast way, for a part that holds nothing but whole rows of at most two widths."""
     tables: list[pa.Table] = []
-    expected, others = data.count(b"\n"), list[str]()
+    expected, others = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))), list[str]()
     if not data.endswith(b"\n") or not data.isascii():
         return None
     try:

@@ -1,4 +1,5 @@
--- Each kernel against the roofline of DRAM bandwidth and arithmetic peak, in Nsight Compute's own times.
+-- Each kernel against the roofline of DRAM bandwidth and arithmetic peak, in Nsight Compute's own times. Of tensor
+-- operations, only those of the kernel's main data type count.
 -- $run: the run
 -- needs: flops
 WITH counted AS (
@@ -11,20 +12,22 @@ WITH counted AS (
                 coalesce(m['smsp__cycles_elapsed.avg'], m['smsp__cycles_elapsed.avg.per_second'] * m['gpu__time_duration.sum'] / 1e9))
         } FOR e IN map_entries(m) IF regexp_matches(e.key, '^smsp__sass.*pred_on\.sum(\.per_cycle_elapsed)?$')
             AND NOT map_contains(m, replace(e.key, '.per_cycle_elapsed', '') || if(ends_with(e.key, '.sum'), '!', ''))] AS scalar,
-        [{flops: e.value, unit: e.key} FOR e IN map_entries(m) IF regexp_matches(e.key, '^sm__ops_path_tensor_src.*\.sum$')] AS tensor,
+        -- Tensor counters nest, so only the largest counts. Of equal ones, the most specific has the right peak.
+        list_max([{flops: e.value, depth: length(e.key), unit: e.key} FOR e IN map_entries(m)
+            IF regexp_matches(e.key, '^sm__ops_path_tensor.*\.sum$')]) AS tensor,
         list_sum([s.flops FOR s IN scalar]) AS scalar_flops,
-        list_sum([t.flops FOR t IN tensor]) AS tensor_flops,
+        tensor['flops'] AS tensor_flops,
         -- Without the tensor counters, a kernel that uses tensor cores would seem to do almost nothing.
         if(tensor_flops IS NULL AND c.tensor_pct > 2, NULL, coalesce(scalar_flops + tensor_flops, scalar_flops, tensor_flops)) AS flops,
         list_max([{flops: s.flops, unit: s.unit} FOR s IN scalar]) AS most,
         if(most['flops'] > 0, most['unit'], 'f') AS unit,
         m['sm__cycles_elapsed.avg.per_second'] * if(
             tensor_flops > coalesce(scalar_flops, 0),
-            m[list_max(tensor).unit || '.peak_sustained'],
+            m[tensor['unit'] || '.peak_sustained'],
             m['sm__sass_thread_inst_executed_op_' || unit || 'fma_pred_on.sum.peak_sustained'] * if(unit = 'h', 4, 2)
         ) AS peak,
         m['dram__bytes.sum.peak_sustained'] * m['dram__cycles_elapsed.avg.per_second'] AS bandwidth
-    FROM _profiles($run, '_op_[fdh](fma|add|mul)_pred_on\.sum|^sm__ops_path_tensor_src.*\.sum(\.peak_sustained)?$|_cycles_elapsed\.avg|^dram__bytes\.sum\.peak|^gpu__time_duration\.sum$') AS p
+    FROM _profiles($run, '_op_[fdh](fma|add|mul)_pred_on\.sum|^sm__ops_path_tensor.*\.sum(\.peak_sustained)?$|_cycles_elapsed\.avg|^dram__bytes\.sum\.peak|^gpu__time_duration\.sum$') AS p
     JOIN _counters AS c ON c.run = $run AND c.ncu_record_id = p.ncu_record_id
 )
 SELECT

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from helpers import CAPTURES, METRIC_HEADER, NCU_HEADER, K, column, details_text, quoted, rows, unpacked, write
+from helpers import CAPTURES, METRIC_HEADER, NCU_HEADER, K, column, details_text, ncu_raw, quoted, rows, unpacked, write
 from warphouse.errors import IngestError
 from warphouse.ingest import _limits
 from warphouse.ingest._formats import ncu_report
@@ -18,6 +18,24 @@ HEADER = quoted([NCU_HEADER + METRIC_HEADER])
 def metrics(wh, run, text, **options):
     wh.ingest(write(run / "any name", text), **options)
     return dict(rows(wh, "SELECT name, value FROM metrics WHERE text IS NULL"))
+
+
+def test_a_long_raw_page_with_constant_grouped_and_text_columns(wh, tmp_path):
+    metrics = [
+        {"a__x": f"{i}.25", "a__same": 7, "a__big": f"{i * 1000:,}.5", "a__odd": "n/a" if i == 30 else 2, "a__t": "on"}
+        for i in range(40)
+    ]
+    wh.ingest(ncu_raw(tmp_path / "r.csv", [K(metrics=each) for each in metrics]))
+    found = rows(
+        wh, "SELECT name, sum(value), count(text) FROM metrics WHERE name LIKE 'a%' GROUP BY name ORDER BY name"
+    )
+    assert found == [
+        ("a__big", 780_020, 0),
+        ("a__odd", 78, 0),
+        ("a__same", 280, 0),
+        ("a__t", None, 40),
+        ("a__x", 790, 0),
+    ]
 
 
 def test_every_export_of_a_real_capture_is_one_capture_with_the_same_numbers(wh):

@@ -102,3 +102,13 @@ def test_the_tutorial_prints_what_it_shows(examples):
         done = subprocess.run(command, shell=True, env=environment | {"COLUMNS": "120"}, capture_output=True, text=True)
         printed = [line.split() for line in (done.stdout + done.stderr).splitlines()]
         assert [line for line in shown if line != "..." and line.split() not in printed] == [], command
+
+
+def test_the_roofline_of_a_real_gemm(examples):
+    gemm = examples.query("roofline", run="layer-baseline").filter(kernel_name="tiled_gemm").row(0, named=True)
+    seconds = (
+        examples.query("tool_times", run="layer-baseline", kernel="tiled_gemm").filter(tool="ncu")["mean_ns"].item()
+        / 1e9
+    )
+    assert gemm["flops_per_s"] == pytest.approx(2 * 4096**3 / seconds, rel=0.01)
+    assert gemm["peak_flops_per_s"] == pytest.approx(989e12, rel=0.15)  # An H200's dense bf16, not its sparse.

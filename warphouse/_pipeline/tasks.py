@@ -125,7 +125,7 @@ def _plan(job: Job, scratch: Path) -> Plan:
 
 def _small_bytes(file: Input) -> int:
     """The parts of a file share one allowance, so that memory does not grow with it."""
-    return _SMALL_BYTES // max(file.size // _limits.PART_BYTES, 1)
+    return _SMALL_BYTES // max(file.size // (8 * _limits.PART_BYTES), 1)
 
 
 def read_part(job: Job, file: Input, part: Any, index: int) -> PartResult:
