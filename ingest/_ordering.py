@@ -73,7 +73,7 @@ def set_aside(out: Output, stem: Path) -> Waiting:
 def _windows(spills: Sequence[Spill]) -> Iterator[pa.Table]:
     sample = np.sort(np.concatenate([spill.sample for spill in spills]))
     stride = max(WINDOW_ROWS // SAMPLE_STEP, 1)
-    edges = [MISSING, *np.unique(sample[stride::stride]).tolist(), ENDLESS]
+    edges = [MISSING, *sorted(set(sample[stride::stride].tolist())), ENDLESS]
     for first, after in pairwise(edges):
         if (rows := read_spills(spills, first, after - 1)) is not None:
             keys = integers(rows["low"])

@@ -52,8 +52,13 @@ def fail_at(step, how, copy, operation):
 
 if __name__ == "__main__":
     import duckdb  # noqa: F401 - once, and not in every child.
+    import pyarrow
 
     import warphouse._pipeline.scheduling
+    import warphouse._store.upkeep
+    import warphouse.ingest._formats.proton_trace
+
+    pyarrow.array([0])  # Its first array imports pandas.
 
     operation, how, root = sys.argv[1:]
     for step in count():

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -30,6 +31,13 @@ def stored(wh):
     return [(run, n) for run, n, _, _ in found]
 
 
+def contents(folder):
+    """Each file's place and size, without the random part of its name."""
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    named = ((re.sub("[0-9a-f]{16,}", "", str(path.relative_to(folder))), path.stat().st_size) for path in files)
+    return tuple(sorted(named))
+
+
 @pytest.mark.parametrize("how", ["kill", "full"])
 @pytest.mark.parametrize(
     ("operation", "changed"),
@@ -44,9 +52,10 @@ def test_a_fault_at_every_step(tmp_path, operation, how, changed):
     before = {"a": 1, "b": 2, "d": 4}
     before, after = (sorted((run, n) for run, n in state.items() if n) for state in (before, before | changed))
     subprocess.run([sys.executable, faults.__file__, operation, how, tmp_path], check=True)
-    copies, seen = list(map(warphouse.open, tmp_path.glob("failed*"))), set()
+    copies, seen = sorted(tmp_path.glob("failed*")), set()
     assert len(copies) > 12
-    for wh in copies:
+    # Neighbouring steps often leave the same files behind.
+    for wh in map(warphouse.open, {contents(copy): copy for copy in copies}.values()):
         seen.add(tuple(stored(wh)))
         faults.OPERATIONS[operation](wh, tmp_path)
         assert (stored(wh), wh.verify()) == (after, [])

@@ -27,7 +27,8 @@ def write_file(backend: Backend, table: str, rows: pa.Table) -> DataFile:
         row_group_size=_ROW_GROUP_ROWS,
         max_rows_per_page=_ROW_GROUP_ROWS,
         compression="zstd",
-        compression_level=1,
+        # Entropy coding would double the time that counter values take, to save a twentieth of their size.
+        compression_level={name: -1 if name == "value" else 1 for name in rows.column_names},
         use_dictionary=[name for name in rows.column_names if name not in rising and name != "value"],
         column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
         write_statistics=[
