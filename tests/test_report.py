@@ -1,6 +1,7 @@
 """The HTML report in a browser, its charts, and the Perfetto trace."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -73,6 +74,14 @@ def test_charts_for_a_notebook(examples):
         assert all(draw(examples, "layer-candidate").to_dict()["datasets"].values())
     stacked = next(iter(charts.phases(examples, "sampling").to_dict()["datasets"].values()))
     assert [each["name"] for each in stacked if each["phase"] == "not split"] == ["bsz=128 method=fused-triton"]
+
+
+def test_a_saved_roofline_is_wide_and_has_one_roof_per_unit(examples, tmp_path):
+    charts.roofline(examples, "layer-baseline").save(tmp_path / "roofline.svg")
+    drawn = (tmp_path / "roofline.svg").read_text()
+    assert int(re.search(r'width="(\d+)', drawn)[1]) > 600
+    # Nsight Compute prints the GEMM's tensor peak as 856.7e12. Attention's 642.9e12 shares that roof.
+    assert re.findall(r">(\d+) TFLOP/s<", drawn) == ["857", "136", "67"]
 
 
 LAUNCHES = """SELECT rank, seq, kernel_name, start_ns, duration_ns, device, stream, grid, block, registers, shared_bytes,

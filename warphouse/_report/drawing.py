@@ -1,6 +1,5 @@
 """Charts from the rows of named queries. Names reach a chart only as data, never as a field or an expression."""
 
-import math
 from collections import Counter
 from typing import Any
 
@@ -16,6 +15,7 @@ Rows = list[dict[str, Any]]
 _PALETTE = ["#4c78a8", "#f58518", "#54a24b", "#e45756", "#72b7b2", "#eeca3b", "#b279a2", "#ff9da6"]
 _RANGE_PALETTE = ["#8dd3c7", "#bebada", "#fdb462", "#80b1d3", "#fccde5", "#b3de69", "#bc80bd", "#d9c77a"]
 _BLUE, _RED, _GREEN, _GREY = _PALETTE[0], _PALETTE[3], _PALETTE[2], "#9aa0a6"
+_ROOM = "(containerSize()[0] || 760)"  # A saved image has no container.
 
 
 def label(name: str, width: int = 44) -> str:
@@ -33,7 +33,7 @@ def _labels(rows: Rows) -> list[str]:
 
 def _chart(values: Rows, **size: Any) -> Any:
     rounded = [{k: float(f"{v:.6g}") if isinstance(v, float) else v for k, v in row.items()} for row in values]
-    return alt.Chart({"values": rounded}, width="container", **size)
+    return alt.Chart({"values": rounded}, width=600, **size)
 
 
 def _bars(values: Rows, title: str, colour: Any = None) -> Any:
@@ -42,7 +42,7 @@ def _bars(values: Rows, title: str, colour: Any = None) -> Any:
         .mark_bar(color=_BLUE)
         .encode(
             x=alt.X("value:Q", title=title, axis=alt.Axis(tickCount=5)),
-            y=alt.Y("name:N", sort=None, title=None, axis=alt.Axis(labelLimit=alt.ExprRef("containerSize()[0] * 0.4"))),
+            y=alt.Y("name:N", sort=None, title=None, axis=alt.Axis(labelLimit=alt.ExprRef(f"{_ROOM} * 0.4"))),
             tooltip=[alt.Tooltip("name:N"), alt.Tooltip("value:Q", title=title, format=",.3~f")],
             **({"color": colour} if colour else {}),
         )
@@ -120,7 +120,7 @@ def _blocks(rows: Rows, end_ns: int, title: str, palette: list[str]) -> Any:
         for row in rows
     ]
     shown = common + ["others"] * any(value["colour"] == "others" for value in values)
-    columns = alt.ExprRef("max(1, floor((containerSize()[0] - 130) / 235))")
+    columns = alt.ExprRef(f"max(1, floor(({_ROOM} - 130) / 235))")
     legend = alt.Legend(
         orient="top" if title == "Ranges" else "bottom", columns=columns, labelLimit=215, symbolOpacity=1
     )
@@ -182,13 +182,12 @@ def roofline(rows: Rows) -> Any:
     ]
     low, high = (pick((each["x"] for each in points), default=1) * margin for pick, margin in ((min, 1 / 4), (max, 8)))
     bandwidth, roofs = max((row["peak_bytes_per_s"] or 0 for row in placed), default=0), []
-    # Clocks differ a little between launches, so peaks within a factor of two are one roof.
-    peaks = {
-        round(math.log2(peak)): peak
-        for peak in sorted(row["peak_flops_per_s"] or 0 for row in placed)
-        if peak and bandwidth
-    }
-    for peak in peaks.values():
+    # Clocks differ between launches, so the highest of peaks that lie close together stands for them all.
+    peaks: list[float] = []
+    for peak in sorted((row["peak_flops_per_s"] or 0 for row in placed), reverse=True):
+        if peak and bandwidth and (not peaks or peak * 1.6 < peaks[-1]):
+            peaks.append(peak)
+    for peak in peaks:
         corners = sorted((low, min(max(peak / bandwidth, low), high), high))
         roofs += [
             {"x": x, "y": min(peak, x * bandwidth) / 1e12, "peak": f"{peak / 1e12:,.0f} TFLOP/s"} for x in corners
@@ -201,7 +200,10 @@ def roofline(rows: Rows) -> Any:
             axis=alt.Axis(tickCount=4, format="~g", grid=False),
         ),
         "y": alt.Y(
-            "y:Q", title="TFLOP/s", scale=alt.Scale(type="log"), axis=alt.Axis(tickCount=4, format="~g", grid=False)
+            "y:Q",
+            title="TFLOP/s",
+            scale=alt.Scale(type="log", nice=False, padding=24),
+            axis=alt.Axis(tickCount=4, format="~g", grid=False),
         ),
     }
     dots = _chart(points).encode(**axes, tooltip=["name:N", "time:N"])
@@ -211,7 +213,7 @@ def roofline(rows: Rows) -> Any:
         sort=None,
         title=None,
         legend=alt.Legend(
-            orient="top", labelLimit=200, symbolLimit=8, columns=alt.ExprRef("max(1, floor(containerSize()[0] / 240))")
+            orient="top", labelLimit=200, symbolLimit=8, columns=alt.ExprRef(f"max(1, floor({_ROOM} / 240))")
         ),
     )
     named = dots.transform_filter("datum.named").mark_circle(size=110, opacity=1).encode(color=colour)
@@ -220,9 +222,7 @@ def roofline(rows: Rows) -> Any:
         .mark_text(align="right", dy=-8, color=_GREY)
         .encode(**axes, text="peak:N")
     )
-    return alt.layer(lines, ends, dots.mark_circle(size=50, color=_GREY), named).properties(
-        width="container", height=280
-    )
+    return alt.layer(lines, ends, dots.mark_circle(size=50, color=_GREY), named).properties(height=280)
 
 
 def phases(rows: Rows) -> Any:

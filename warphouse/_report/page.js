@@ -14,7 +14,8 @@ function draw(within) {
   for (const chart of within.querySelectorAll(".chart")) {
     chart.spec ??= chart.firstElementChild.textContent;
     const options = { config, actions: false, renderer: "svg", tooltip: { theme: dark.matches ? "dark" : "light" } };
-    vegaEmbed(chart, { ...JSON.parse(chart.spec), autosize: { type: "fit-x", contains: "padding" } }, options);
+    const fitted = { width: "container", autosize: { type: "fit-x", contains: "padding" } };
+    vegaEmbed(chart, { ...JSON.parse(chart.spec), ...fitted }, options);
   }
 }
 
