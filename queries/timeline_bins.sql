@@ -19,4 +19,4 @@ SELECT
     least(_percent(sum(ns), to_ns - from_ns), 100) AS busy_pct  -- The lane's GPU time against the bin's length, up to 100.
 FROM named
 GROUP BY lane, from_ns, to_ns
-ORDER BY lane, from_ns
+ORDER BY lane <> 'ranges', length(lane), lane, from_ns

@@ -70,6 +70,16 @@ def test_tables_fit_the_terminal(cli, examples, width):
     assert "4.43 ms" in printed
 
 
+def test_cut_kernel_names_still_differ(cli):
+    stem, end = "void fb::embedding_backward_codegen_rowwise_adagrad", "<at::Half, float, at::Half, 2ul, 32>"
+    middles = ["_cta_per_row", "_warp_per_row", f"_x{'_pad' * 9}_a_per_row", f"_y{'_pad' * 9}_a_per_row"]
+    middles += [middle.replace("_a_", "_b_") for middle in middles[2:]]
+    names = [f"{stem}{middle}{end}(int, decltype(nullptr)*)" for middle in middles]
+    listed = cli("sql", f"SELECT unnest({names}) AS kernel_name", env={"COLUMNS": "42"}).stdout.splitlines()[2:]
+    assert listed[:2] == ["embedding_backward_codegen_…cta_per_row<H…", "embedding_backward_codegen_…warp_per_row<…"]
+    assert (len(set(listed)), max(map(len, listed))) == (6, 42)
+
+
 @pytest.mark.parametrize(
     "arguments",
     [["sql", ""], ["sql", "SELEC"], ["sql", "SELECT 1", "--format", "parquet"], ["ingest", ".", "--tag", "x"]],

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
+from warphouse._short_names import short_name
+
 _INSTANTS = re.compile(r"(^|_)(start|end|time)_ns$")
 _NUMBERED = re.compile(r"(^|_)(id|line|seq|number|stream|bin|rank|device|step|position)$")
 _TIMES = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1, "ns"))
@@ -26,14 +28,6 @@ def _scaled(value: float, units: tuple[tuple[float, str], ...]) -> str:
 
 def duration(nanoseconds: float) -> str:
     return _scaled(nanoseconds, _TIMES)
-
-
-def short_name(name: str) -> str:
-    """A kernel's name without its return type, namespaces and casts, and a template's without its parameters."""
-    if "(" not in name and "<" not in name:
-        return name
-    short = re.sub(r"^(?:void |std::enable_if<.*?>::type )|(?:\w+|<?unnamed>|\(anonymous namespace\))::", "", name)
-    return re.sub(r"(?<=>)\([^()]*\)$", "", re.sub(r"\([\w ]+\)(?=-?\d)", "", short))
 
 
 _SHORTENED: dict[str, Callable[[str], str]] = {

@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from warphouse._cli.app import Format, app, open_warehouse, output_options
-from warphouse._readable import heading, readable, short_name, verdict_sentence
+from warphouse._readable import heading, readable, verdict_sentence
+from warphouse._short_names import short_name
 from warphouse._terminal import inert, say
 
 _SHOWN = ("kernel_name", "verdict", "ratio", "noise", "base_ns", "new_ns", "delta_ns", "changes")

@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any, TextIO
 
 from warphouse._readable import heading, readable
+from warphouse._short_names import fitted
 from warphouse._terminal import inert
 
 _GAP = "  "
@@ -14,7 +15,7 @@ _NARROWEST_TEXT = 14
 _PIPED_WIDTH = 200
 
 
-def _fitted(natural: list[int], least: list[int], room: int) -> list[int] | None:
+def _column_widths(natural: list[int], least: list[int], room: int) -> list[int] | None:
     """Take from the widest text column until the table fits."""
     widths = [min(width, max(room, floor)) for width, floor in zip(natural, least, strict=True)]
     while sum(widths) > room:
@@ -24,11 +25,9 @@ def _fitted(natural: list[int], least: list[int], room: int) -> list[int] | None
     return widths
 
 
-def _lines(column: str, text: str, width: int) -> list[str]:
+def _lines(text: str, width: int) -> list[str]:
     if len(text) <= width and "\n" not in text:
         return [text]
-    if column == "kernel_name":  # Generated names differ at their ends.
-        return [f"{text[: width - 1 - width // 3]}…{text[-(width // 3) :]}"]
     return [piece for line in text.split("\n") for piece in textwrap.wrap(line, width, break_on_hyphens=False) or [""]]
 
 
@@ -46,7 +45,7 @@ def write_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], out: Text
     values = [size if number else min(size, _NARROWEST_TEXT) for size, number in zip(longest, numeric, strict=True)]
     words = [max(size, *map(len, head.split("_"))) for size, head in zip(values, heads, strict=True)]
     # If it does not fit, break the headings at their underscores before squeezing any text.
-    widths = natural if sum(natural) <= room else _fitted(list(map(max, longest, words)), words, room)
+    widths = natural if sum(natural) <= room else _column_widths(list(map(max, longest, words)), words, room)
     if widths is None:
         _write_records(heads, cells, width, out)
         return
@@ -59,8 +58,12 @@ def write_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], out: Text
 
     write([[h] if len(h) <= w else textwrap.wrap(h.replace("_", " "), w) for h, w in zip(heads, widths, strict=True)])
     write([["─" * size] for size in widths])
+    for index in (index for index, column in enumerate(columns) if column == "kernel_name" and not numeric[index]):
+        cut = fitted((row[index] for row in cells), widths[index])
+        for row in cells:
+            row[index] = cut[row[index]]
     for row in cells:
-        write([_lines(*cell) for cell in zip(columns, row, widths, strict=True)])
+        write([_lines(*cell) for cell in zip(row, widths, strict=True)])
 
 
 def _write_records(heads: list[str], cells: list[list[str]], width: int, out: TextIO) -> None:
@@ -70,7 +73,7 @@ def _write_records(heads: list[str], cells: list[list[str]], width: int, out: Te
         print("─" * min(width, 60), file=out)
         for head, text in zip(heads, row, strict=True):
             print(
-                (head.ljust(margin) + ("\n" + " " * margin).join(_lines("", text, max(width - margin, 20)))).rstrip(),
+                (head.ljust(margin) + ("\n" + " " * margin).join(_lines(text, max(width - margin, 20)))).rstrip(),
                 file=out,
             )
     if not cells:

@@ -3,7 +3,8 @@
 from collections import Counter
 from typing import Any
 
-from warphouse._readable import duration, short_name
+from warphouse._readable import duration
+from warphouse._short_names import labels
 from warphouse.errors import _missing_extra
 
 try:
@@ -18,14 +19,10 @@ _BLUE, _RED, _GREEN, _GREY = _PALETTE[0], _PALETTE[3], _PALETTE[2], "#9aa0a6"
 _ROOM = "(containerSize()[0] || 760)"  # A saved image has no container.
 
 
-def label(name: str, width: int = 44) -> str:
-    short = short_name(name)
-    return short if len(short) <= width else f"{short[: width - 13]}…{short[-12:]}"
-
-
 def _labels(rows: Rows) -> list[str]:
     """Distinct, so that two kernels never share a bar."""
-    names = [label(row["kernel_name"]) for row in rows]
+    label = labels((row["kernel_name"] for row in rows), 44)
+    names = [label[row["kernel_name"]] for row in rows]
     return [
         name if names.count(name) == 1 else f"{name} ({names[: i + 1].count(name)})" for i, name in enumerate(names)
     ]
@@ -106,17 +103,21 @@ def _over_time(values: Rows, rows: Rows, end_ns: int, step: int) -> Any:
         ),
         x2="to:Q",
         y=alt.Y(
-            "lane:N", title=None, axis=alt.Axis(minExtent=125, maxExtent=125, labelLimit=120, ticks=False, domain=False)
+            "lane:N",
+            sort=None,
+            title=None,
+            axis=alt.Axis(minExtent=125, maxExtent=125, labelLimit=120, ticks=False, domain=False),
         ),
     )
 
 
 def _blocks(rows: Rows, end_ns: int, title: str, palette: list[str]) -> Any:
     """The commonest names have a colour each."""
-    common = [name for name, _ in Counter(label(row["name"], 30) for row in rows).most_common(len(palette))]
+    brief, label = (labels((row["name"] for row in rows), width) for width in (30, 80))
+    common = [name for name, _ in Counter(brief[row["name"]] for row in rows).most_common(len(palette))]
     values = [
-        {"lane": row["lane"], "name": label(row["name"], 60), "busy": round(row["busy_pct"])}
-        | {"colour": short if (short := label(row["name"], 30)) in common else "others"}
+        {"lane": row["lane"], "name": label[row["name"]], "busy": round(row["busy_pct"])}
+        | {"colour": short if (short := brief[row["name"]]) in common else "others"}
         for row in rows
     ]
     shown = common + ["others"] * any(value["colour"] == "others" for value in values)

@@ -10,6 +10,7 @@ from warphouse._readable import heading, readable, verdict_sentence
 from warphouse._report import drawing
 from warphouse._report.sections import Section, fetch
 from warphouse._results import dicts
+from warphouse._short_names import labels
 from warphouse.errors import _missing_extra
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ _ABOUT = """SELECT
         GROUP BY e.key HAVING count(DISTINCT e.value) = 1)) AS tags"""
 
 
-def _findings(sections: dict[str, Section]) -> list[tuple[str, float, str]]:
+def _findings(sections: dict[str, Section], label: dict[str, str]) -> list[tuple[str, float, str]]:
     """Each one's kind, time at stake, and sentence. Of two runs, what changed takes the places first."""
     compared = sections.get("compare", Section([])).rows
     moved = sorted(
@@ -40,9 +41,7 @@ def _findings(sections: dict[str, Section]) -> list[tuple[str, float, str]]:
         row for row in sections["findings"].rows if row["kernel_name"] not in {each["kernel_name"] for each in moved}
     ]
     for row in others[: max(3 - len(found), 0) if moved else _FINDINGS]:
-        found.append(
-            ("", row["at_stake_ns"], f"{drawing.label(row['kernel_name'] or '', 60)} {row['finding']}".strip())
-        )
+        found.append(("", row["at_stake_ns"], f"{label.get(row['kernel_name'], '')} {row['finding']}".strip()))
     quiet = [("", 0, "No kernel is clearly slower or faster.")] if compared and not moved else []
     return [*quiet, *sorted(found, key=lambda each: -each[1])]
 
@@ -87,10 +86,11 @@ def render(connection: DuckDBPyConnection, run: str, base: str | None) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_FOLDER), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    environment.globals |= {"readable": readable, "heading": heading, "label": drawing.label}
     environment.filters["spec"] = lambda chart: chart.to_dict(validate=False)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     sections, detailed = fetch(connection, run, base), 40
+    names = {name for section in sections.values() for row in section.rows if (name := row.get("kernel_name"))}
+    environment.globals |= {"readable": readable, "heading": heading, "label": labels(names, 48)}
     library = vl_convert.javascript_bundle(vl_version=".".join(drawing.alt.VEGALITE_VERSION.split(".")[:2]))  # type: ignore[call-arg, attr-defined, unused-ignore]
     given: dict[str, Any] = {
         "run": run,
@@ -99,7 +99,7 @@ def render(connection: DuckDBPyConnection, run: str, base: str | None) -> str:
         "s": sections,
         "library": library,
     }
-    given |= {"findings": _findings(sections), "charts": _charts(sections)}
+    given |= {"findings": _findings(sections, labels(names, 72)), "charts": _charts(sections)}
     while True:
         page = environment.get_template("page.html").render(given, kernels=_kernels(sections, detailed))
         if len(page.encode()) <= _MOST_BYTES or not detailed:
