@@ -68,6 +68,10 @@ def long(options: Namespace) -> None:
         "",
         f"{peak:,.0f} MB (4,000{', **miss**' * (peak > 4000)})",
     )
+    page = folder / "report.html"
+    peak = peak_megabytes(command := warphouse(house, "report", "a", "b", "--output", page))
+    what = f"`report` of two such runs, a page of {page.stat().st_size / 1e6:.1f} MB"
+    row(what, f"{seconds(command, repeats=1):.0f} s", "", "", f"{peak:,.0f} MB")
 
 
 def runs(options: Namespace) -> None:
