@@ -101,6 +101,22 @@ def test_a_writer_whose_files_were_compacted_away_commits_nothing(wh, tmp_path, 
     assert stored(wh) == [("a", 1)]
 
 
+def test_a_writer_that_began_on_an_empty_warehouse_sees_deletions_behind_a_checkpoint(wh, tmp_path, monkeypatch):
+    create = wh._backend.create
+
+    def late(*arguments):
+        monkeypatch.undo()
+        other = warphouse.open(tmp_path / "warehouse")
+        other.ingest(trace(tmp_path / "a", 1))
+        other.compact(grace_seconds=0)
+        return create(*arguments)
+
+    monkeypatch.setattr(wh._backend, "create", late)
+    with pytest.raises(StoreError, match="Run the command again"):
+        wh.ingest(trace(tmp_path / "b", 2))
+    assert (stored(wh), wh.verify()) == ([("a", 1)], [])
+
+
 def test_ctrl_c_stops_promptly_and_leaves_nothing(wh, tmp_path):
     script = """import pathlib, time, warphouse._cli, warphouse.ingest._formats.proton_trace as p
 p.ProtonKernels.read = lambda *_: (pathlib.Path('reading').touch(), time.sleep(300))

@@ -96,7 +96,7 @@ class Log:
     def __init__(self, backend: Backend, until: int | None = None) -> None:
         self.backend, self.snapshot, self._until = backend, Snapshot(), until
         self._doomed: set[str] = set()
-        self.has_committed = False
+        self._has_read = self.has_committed = False
 
     def _versions(self, folder: str, after: int = 0) -> list[int]:
         found = [int(name[:20]) for name in self.backend.names(folder, _name(after)) if _ENTRY.fullmatch(name)]
@@ -133,7 +133,9 @@ class Log:
         return version, self.read(version).id if version else ""
 
     def refresh(self) -> Snapshot:
-        for version in reversed(self._versions("checkpoints") if not self.snapshot.version else []):
+        # Only the first read may start from a checkpoint: a writer must see every deletion since it began.
+        checkpoints, self._has_read = [] if self._has_read else self._versions("checkpoints"), True
+        for version in reversed(checkpoints):
             with suppress(msgspec.DecodeError):  # A checkpoint only saves time.
                 self.snapshot = self._decode(self.backend.get(f"checkpoints/{_name(version)}") or b"", Snapshot)
                 break
