@@ -136,6 +136,20 @@ warphouse._cli.main()"""
     assert (list(scratch.iterdir()), stored(wh)) == ([], [])
 
 
+def test_ctrl_c_waits_for_an_import_to_end(tmp_path):
+    engine = """import signal, time
+signal.raise_signal(signal.SIGINT)
+time.sleep(0.2)
+print("loaded", flush=True)"""
+    script = """import signal, time, warphouse._cli
+signal.signal(signal.SIGINT, signal.default_int_handler)
+warphouse._cli._dispatch = lambda _: (__import__("engine"), time.sleep(300))
+warphouse._cli.main()"""
+    write(tmp_path / "engine.py", engine)
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, timeout=30)
+    assert (done.returncode, done.stdout) == (130, "loaded\n"), done.stderr
+
+
 def test_a_file_system_without_hard_links_is_refused(wh, tmp_path, monkeypatch):
     def link(*_):
         raise OSError(errno.EPERM, "Operation not permitted")

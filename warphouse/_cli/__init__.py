@@ -3,9 +3,12 @@
 import atexit
 import gc
 import os
+import signal
 import sys
+import threading
 import warnings
 from contextlib import suppress
+from types import FrameType
 
 from warphouse._terminal import say
 from warphouse.errors import QueryError, UsageError, WarphouseError
@@ -33,7 +36,18 @@ def _dispatch(arguments: list[str]) -> int:
     return 0
 
 
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    """Ctrl-C waits for an import to end, since an engine that is interrupted as it loads can abort the process."""
+    while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
+        frame = frame.f_back
+    if not frame:
+        raise KeyboardInterrupt
+    threading.Timer(0.05, os.kill, (os.getpid(), number)).start()
+
+
 def _run() -> int:
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     try:
         status = _dispatch(sys.argv[1:])
