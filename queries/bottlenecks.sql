@@ -8,11 +8,7 @@ SELECT
     k.kernel_name,
     k.total_ns,
     _percent(k.total_ns, sum(k.total_ns) OVER ()) AS share_pct,  -- Share of all kernels' time.
-    CASE
-        WHEN k.compute_pct < 60 AND k.memory_pct < 60 THEN 'latency'
-        WHEN k.compute_pct >= k.memory_pct THEN 'compute'
-        WHEN k.compute_pct < k.memory_pct THEN 'memory'
-    END AS bound,  -- compute, memory or latency; NULL if no launch of it was profiled.
+    _bound(k.compute_pct, k.memory_pct) AS bound,  -- compute, memory or latency; NULL if no launch of it was profiled.
     k.compute_pct,
     k.memory_pct,
     k.occupancy_pct,

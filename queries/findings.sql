@@ -15,11 +15,11 @@ idle AS (
 listed AS (
     SELECT kernel_name, total_ns AS ns, concat(
         format('takes {:.0f}% of the kernel time', share),
-        CASE
-            WHEN compute_pct < 60 AND memory_pct < 60
+        CASE _bound(compute_pct, memory_pct)
+            WHEN 'latency'
                 THEN format(' and is bound by latency, at {:.0f}% of compute and {:.0f}% of memory peak', compute_pct, memory_pct)
-            WHEN compute_pct >= memory_pct THEN format(' and is bound by compute, at {:.0f}% of peak', compute_pct)
-            WHEN compute_pct < memory_pct THEN format(' and is bound by memory, at {:.0f}% of peak', memory_pct)
+            WHEN 'compute' THEN format(' and is bound by compute, at {:.0f}% of peak', compute_pct)
+            WHEN 'memory' THEN format(' and is bound by memory, at {:.0f}% of peak', memory_pct)
         END, '.',
         if(spill_instructions > 0, format(' It spills: {} instructions use local memory.', spill_instructions), NULL),
         if(occupancy_pct < 25 AND compute_pct < 60, format(' Its occupancy is {:.0f}%.', occupancy_pct), NULL)

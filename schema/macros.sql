@@ -74,3 +74,11 @@ CREATE MACRO _config_change(_old, _new) AS CASE
             AND (NOT starts_with(_old, 'warps=') OR regexp_matches(_word, '^(warps|stages|ctas)='))
     ], ', '), '')
 END;
+
+-- What bounds a kernel, from its shares of the two peaks.
+CREATE MACRO _bound(_compute, _memory) AS
+    CASE
+        WHEN _compute < 60 AND _memory < 60 THEN 'latency'
+        WHEN _compute >= _memory THEN 'compute'
+        WHEN _compute < _memory THEN 'memory'
+    END;

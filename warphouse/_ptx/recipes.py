@@ -102,7 +102,8 @@ def read_recipes(path: Path) -> list[Recipe]:
         recipes = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=_File).kernels
     except (msgspec.DecodeError, OSError, UnicodeDecodeError) as error:
         raise RetuneError(f"{path}: {error}. docs/retune.md lists the fields") from None
+    stems = [each.stem.lower() for each in recipes]
     for recipe in recipes:
-        if objection := _objection(recipe, [each.stem.lower() for each in recipes]):
+        if objection := _objection(recipe, stems):
             raise RetuneError(f"{path}: {recipe.filename}: {objection}")
     return recipes

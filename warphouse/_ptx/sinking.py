@@ -5,44 +5,11 @@ from warphouse._ptx.recipes import Sinking
 
 # Anything that is not listed is a wall.
 _PURE = {
-    *(
-        "abs",
-        "add",
-        "and",
-        "bfe",
-        "bfi",
-        "brev",
-        "clz",
-        "copysign",
-        "cos",
-        "cvt",
-        "cvta",
-        "div",
-        "dp2a",
-        "dp4a",
-        "ex2",
-        "fma",
-    ),
-    *(
-        "lg2",
-        "lop3",
-        "mad",
-        "mad24",
-        "max",
-        "min",
-        "mma",
-        "mov",
-        "mul",
-        "mul24",
-        "neg",
-        "not",
-        "or",
-        "popc",
-        "prmt",
-        "rcp",
-    ),
-    *("rem", "rsqrt", "selp", "set", "setp", "shf", "shl", "shr", "sin", "slct", "sqrt", "sub", "tanh", "xor"),
-}
+    "abs", "add", "and", "bfe", "bfi", "brev", "clz", "copysign", "cos", "cvt", "cvta", "div", "dp2a", "dp4a", "ex2",
+    "fma", "lg2", "lop3", "mad", "mad24", "max", "min", "mma", "mov", "mul", "mul24", "neg", "not", "or", "popc",
+    "prmt", "rcp", "rem", "rsqrt", "selp", "set", "setp", "shf", "shl", "shr", "sin", "slct", "sqrt", "sub", "tanh",
+    "xor",
+}  # fmt: skip
 _ORDERED = {"volatile", "relaxed", "acquire", "release", "mmio", "async", "bulk"}
 
 
@@ -60,10 +27,10 @@ def _can_cross(statement: Statement) -> bool:
     if _is_plain(statement, "st"):
         return not {"global", "local"}.isdisjoint(statement.opcode)
     return (
-        statement.operation in (*_PURE, "ldmatrix")
+        statement.operation in _PURE
+        or statement.operation == "ldmatrix"
         or _is_plain(statement, "ld")
-        or statement.text.startswith(".loc ")
-        or statement.text.startswith(".loc\t")
+        or statement.text.startswith((".loc ", ".loc\t"))
     )
 
 

@@ -37,9 +37,8 @@ def _findings(sections: dict[str, Section], label: dict[str, str]) -> list[tuple
         (row for row in compared if row["verdict"] in ("slower", "faster")), key=lambda row: -abs(row["delta_ns"])
     )
     found = [(row["verdict"], abs(row["delta_ns"]), verdict_sentence(row)) for row in moved[:_FINDINGS]]
-    others = [
-        row for row in sections["findings"].rows if row["kernel_name"] not in {each["kernel_name"] for each in moved}
-    ]
+    moved_names = {row["kernel_name"] for row in moved}
+    others = [row for row in sections["findings"].rows if row["kernel_name"] not in moved_names]
     for row in others[: max(3 - len(found), 0) if moved else _FINDINGS]:
         found.append(("", row["at_stake_ns"], f"{label.get(row['kernel_name'], '')} {row['finding']}".strip()))
     quiet = [("", 0, "No kernel is clearly slower or faster.")] if compared and not moved else []

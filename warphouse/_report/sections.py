@@ -12,18 +12,10 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _OF_A_RUN = (
-    *(
-        "findings",
-        "top_kernels",
-        "overview",
-        "bottlenecks",
-        "occupancy",
-        "memory_access",
-        "tensor_cores",
-        "timeline_bins",
-    ),
-    *("counter_bins", "roofline", "coverage", "stall_reasons", "opcode_mix", "argument_shapes", "kernel_code"),
-)
+    "findings", "top_kernels", "overview", "bottlenecks", "occupancy", "memory_access", "tensor_cores",
+    "timeline_bins", "counter_bins", "roofline", "coverage", "stall_reasons", "opcode_mix", "argument_shapes",
+    "kernel_code",
+)  # fmt: skip
 
 
 class Section(NamedTuple):

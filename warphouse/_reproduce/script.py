@@ -19,18 +19,9 @@ if TYPE_CHECKING:
 
 _FOLDER = Path(__file__).parent
 _OPTIONS = (
-    *(
-        "num_warps",
-        "num_stages",
-        "num_ctas",
-        "maxnreg",
-        "enable_fp_fusion",
-        "enable_reflect_ftz",
-        "debug",
-        "sanitize_overflow",
-    ),
-    *("launch_cooperative_grid", "launch_pdl", "waves_per_eu", "matrix_instr_nonkdim", "kpack"),
-)
+    "num_warps", "num_stages", "num_ctas", "maxnreg", "enable_fp_fusion", "enable_reflect_ftz", "debug",
+    "sanitize_overflow", "launch_cooperative_grid", "launch_pdl", "waves_per_eu", "matrix_instr_nonkdim", "kpack",
+)  # fmt: skip
 _SCRATCH = '    triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.uint8, device="cuda"))\n'
 _LAUNCH = """
     SELECT l.kernel_name, l.grid, t.pointers, arguments.content AS arguments, options.content AS options,

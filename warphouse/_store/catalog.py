@@ -240,7 +240,7 @@ def publish(log: Log) -> None:
 
 def shell_catalog(log: Log) -> Path:
     """A current catalog file: the warehouse's own, or one in the user's cache if that cannot be written."""
-    if log.head()[0] and refresh(log):
+    if log.head_version() and refresh(log):
         return Path(log.backend.url(NAME))
     folder = _own_cache(log)
     folder.mkdir(parents=True, exist_ok=True)

@@ -41,7 +41,7 @@ measured AS (
         coalesce(c.compute_pct, greatest(tensor_pipe, fma_pipe, alu_pipe, xu_pipe)) AS compute,
         coalesce(c.memory_pct, c.dram_pct, _percent(1e9 * c.dram_bytes / nullif(s.ncu_duration_ns, 0), bandwidth)) AS memory,
         _percent(m['dram__bytes_write.sum'], m['dram__bytes_write.sum'] + m['dram__bytes_read.sum']) AS written,
-        CASE WHEN compute < 60 AND memory < 60 THEN 2 WHEN compute >= memory THEN 0 WHEN compute < memory THEN 1 END AS family
+        CASE _bound(compute, memory) WHEN 'compute' THEN 0 WHEN 'memory' THEN 1 WHEN 'latency' THEN 2 END AS family
     FROM shown AS s
     CROSS JOIN (SELECT max(bandwidth_bytes_per_s) AS bandwidth FROM devices WHERE run = getvariable('run') AND device = getvariable('device'))
     LEFT JOIN counters USING (ncu_record_id)
