@@ -5,7 +5,6 @@ import gc
 import os
 import signal
 import sys
-import threading
 import warnings
 from contextlib import suppress
 from types import FrameType
@@ -41,12 +40,14 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
     while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
         frame = frame.f_back
     if not frame:
+        signal.setitimer(signal.ITIMER_REAL, 0)
         raise KeyboardInterrupt
-    threading.Timer(0.05, os.kill, (os.getpid(), number)).start()
+    signal.signal(signal.SIGALRM, _interrupt)
+    signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)  # It repeats, since a signal just before a wait does not wake it.
 
 
 def _run() -> int:
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+    if hasattr(signal, "setitimer") and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)
     warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
     try:
