@@ -12,6 +12,7 @@ from warphouse.schema._arrow import coded
 
 Integers = NDArray[np.int64]
 MISSING = -(1 << 62)
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def flat(column: Any) -> pa.Array:
@@ -21,7 +22,8 @@ def flat(column: Any) -> pa.Array:
 
 
 def integers(column: Any, missing: int = MISSING) -> Integers:
-    values: Integers = flat(pc.fill_null(column.cast(pa.int64()), missing)).to_numpy()
+    whole = column.cast(pa.int64())
+    values: Integers = flat(pc.fill_null(whole, missing) if whole.null_count else whole).to_numpy()
     return values
 
 
@@ -53,6 +55,35 @@ def first_rows(codes: NDArray[Any], count: int) -> Integers:
     first = np.full(count, -1, np.int64)
     first[codes[::-1]] = np.arange(len(codes))[::-1]
     return first
+
+
+def distinct_rows(keys: Integers) -> tuple[NDArray[np.int32], Integers]:
+    """Each row's number among the distinct keys, and the first row of each."""
+    encoded = pa.array(keys).dictionary_encode()
+    codes = encoded.indices.to_numpy()
+    return codes, first_rows(codes, len(encoded.dictionary))
+
+
+def mixed(first: NDArray[Any], *others: NDArray[Any]) -> Integers:
+    """A hash of each row of these columns of whole numbers."""
+    hashes = first.astype(np.uint64) * _MIXER
+    for column in others:
+        hashes ^= hashes >> np.uint64(29)
+        hashes ^= column.astype(np.int64, copy=False).view(np.uint64)
+        hashes *= _MIXER
+    return hashes.view(np.int64)
+
+
+def last_at_or_before(ordered: Integers, times: Integers) -> Integers:
+    """For each time, the index of the last of the ordered values that is not above it, or -1."""
+    if not len(times) or (times[1:] < times[:-1]).any():
+        return np.searchsorted(ordered, times, side="right") - 1
+    # Times mostly come in order too. The shorter side is then looked up in the longer one.
+    first, after = np.searchsorted(ordered, times[[0, -1]], side="right")
+    if after - first > len(times):
+        return np.searchsorted(ordered[first:after], times, side="right") + int(first - 1)
+    changes = np.searchsorted(times, ordered[first:after])
+    return np.repeat(np.arange(first - 1, after), np.diff(changes, prepend=0, append=len(times)))
 
 
 def map_distinct(column: Any, function: Callable[[Any], Any], kind: pa.DataType | None = None) -> pa.Array:

@@ -8,14 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from warphouse._hashing import make_id
-from warphouse.ingest._arrays import factorize, first_rows, integers
+from warphouse.ingest._arrays import distinct_rows, factorize, integers, mixed
 from warphouse.ingest._launches.names import Kernel, kernel
 from warphouse.schema._arrow import coded
 
 _SHAPE = ("grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z", "grid_size", "block_size")
 _NUMBERS = (*_SHAPE, "process_id", "device", "registers", "shared_bytes", "is_autotune")
 _TEXTS = ("kernel_name", "compilation_hash")
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Grouper:
@@ -33,13 +32,10 @@ class Grouper:
 
     def add(self, launches: pa.Table) -> dict[str, Any]:
         """The columns `group_id`, `kernel_id` and `kernel_name`."""
-        mixed = np.zeros(launches.num_rows, np.uint64)
-        for name in (*_TEXTS, *_NUMBERS):
-            if launches[name].null_count < launches.num_rows:
-                values = factorize(launches[name])[0] if name in _TEXTS else integers(launches[name])
-                mixed = (mixed ^ (mixed >> np.uint64(29)) ^ values.astype(np.uint64)) * _MIXER
-        codes, distinct = factorize(mixed)
-        groups = launches.select([*_TEXTS, *_NUMBERS]).take(first_rows(codes, len(distinct))).to_pylist()
+        known = [name for name in (*_TEXTS, *_NUMBERS) if launches[name].null_count < launches.num_rows]
+        columns = (factorize(launches[name])[0] if name in _TEXTS else integers(launches[name]) for name in known)
+        codes, firsts = distinct_rows(mixed(*columns))
+        groups = launches.select([*_TEXTS, *_NUMBERS]).take(firsts).to_pylist()
         kernels = [kernel(group["kernel_name"]) for group in groups]
         self.process_ids.update(group["process_id"] for group in groups if group["process_id"] is not None)
         return {

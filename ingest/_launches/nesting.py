@@ -4,16 +4,16 @@ from functools import cached_property
 
 import numpy as np
 
-from warphouse.ingest._arrays import Integers
+from warphouse.ingest._arrays import Integers, last_at_or_before
 
 
-def outer_first(starts: Integers, ends: Integers) -> Integers:
+def outer_first(starts: Integers, ends: Integers, *tie_breakers: Integers) -> Integers:
     """The order by start, with the longer first. Few ranges start together, so only those are sorted twice."""
     order = np.argsort(starts, kind="stable")
     is_repeat = np.diff(starts[order]) == 0
     places = np.flatnonzero(np.append(is_repeat, False) | np.append(False, is_repeat))
     tied = order[places]
-    order[places] = tied[np.lexsort((-ends[tied], starts[tied]))]
+    order[places] = tied[np.lexsort((*(keys[tied] for keys in tie_breakers), -ends[tied], starts[tied]))]
     return order
 
 
@@ -44,16 +44,17 @@ class Nest:
 
     def _open_from(self, places: Integers, times: Integers) -> Integers:
         """The last range at or before each place that has not ended by each time."""
-        climbing = np.arange(len(times))
-        while len(climbing := climbing[self._ends[places[climbing]] <= times[climbing]]):
-            places[climbing] = self._parents[places[climbing]]
+        climbing = np.flatnonzero(self._ends[places] <= times)
+        while len(climbing):
+            places[climbing] = parents = self._parents[places[climbing]]
+            climbing = climbing[self._ends[parents] <= times[climbing]]
         return self._given(places)
 
     def innermost(self, times: Integers) -> Integers:
         """The range that began last among those open at each time."""
         if not len(self._starts):
             return np.full(len(times), -1)
-        return self._open_from(np.searchsorted(self._starts, times, side="right") - 1, times)
+        return self._open_from(last_at_or_before(self._starts, times), times)
 
     def outside(self, ranges: Integers, times: Integers) -> Integers:
         """The range that began last before each of these, among those open at each time. It may end first."""
