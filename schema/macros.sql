@@ -79,10 +79,6 @@ CREATE MACRO _without_steps(_path) AS
 CREATE MACRO _common_prefix(_a, _b) AS
     list_position([(_a[_i] = _b[_i]) IS true FOR _i IN range(1, length(_a) + 2)], false) - 1;
 
--- The key of an owner of time within one build of `_owners`.
-CREATE MACRO _owner_id(_what, _phase, _flag) AS
-    (hash(_what, _phase, _flag) >> 2)::BIGINT;
-
 -- One spelling of a collective, from the name of its call or its kernel; NULL if it is none.
 CREATE MACRO _collective_name(_text) AS
     CASE

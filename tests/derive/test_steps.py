@@ -195,9 +195,9 @@ def test_deep_stacks_make_windows_shorter(wh, run, monkeypatch):
     calls = range(0, 32_000, 100)
     frames = [span("python_function", f"f{depth}", at + depth, at + 90 - depth) for at in calls for depth in range(15)]
     trace(run / "t.json", launched(*calls), every("step {}", [0], 32_000), frames)
-    sizes, host = [], timelines._host
+    sizes, host = [], timelines.host_of
     monkeypatch.setattr(timelines, "WINDOW_ROWS", 256)
-    monkeypatch.setattr(timelines, "_host", lambda events, *rest: sizes.append(len(events)) or host(events, *rest))
+    monkeypatch.setattr(timelines, "host_of", lambda events, *rest: sizes.append(len(events)) or host(events, *rest))
     monkeypatch.setenv("WARPHOUSE_WORKERS", "1")
     wh.ingest(run)
     assert sum(sizes) >= len(frames)

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from warphouse._derive import steps
+from warphouse._derive.filing import UNIT_COLUMN, in_files, with_units
 from warphouse._derive.index import Built, DerivedFile, Index, Shelf
 from warphouse._derive.places import Places
 from warphouse._derive.registry import DERIVATIONS, Derivation, Scope, builtin_tools_view, versioned_names
@@ -120,7 +121,7 @@ class Builder:
         if units.issuperset(file.sources):
             return file
         rows = self._read(file)
-        is_kept = pc.is_in(rows[steps.UNIT_COLUMN], pa.array(units.intersection(file.sources), pa.int64()))
+        is_kept = pc.is_in(rows[UNIT_COLUMN], pa.array(units.intersection(file.sources), pa.int64()))
         return self._write(file.table, rows.filter(is_kept))
 
     def _merged(self, files: list[DerivedFile]) -> list[DerivedFile]:
@@ -136,7 +137,7 @@ class Builder:
     def _write(self, table: str, rows: pa.Table) -> DerivedFile:
         data, path = encode(rows), self._shelf.new_path(table)
         self._shelf.backend.put(path, data)
-        units = sorted(pc.unique(rows[steps.UNIT_COLUMN]).to_pylist())
+        units = sorted(pc.unique(rows[UNIT_COLUMN]).to_pylist())
         runs = sorted(pc.unique(rows["run"]).to_pylist())
         return DerivedFile(path, table, rows.num_rows, len(data), checksum(data), tuple(units), tuple(runs))
 
@@ -163,15 +164,15 @@ class Builder:
             return []
         has_keys = derivation.scope is Scope.RUN_AND_SHARED_KEYS
         shared_keys = _shared_keys_table(self._units.shared_keys) if has_keys else None
+
+        def write(result: steps.Result) -> DerivedFile:
+            table, rows = result
+            return self._write(table, with_units(rows, batch, derivation.key))
+
         with self._database.cursor() as connection, steps.own_schema(connection, derivation):
             connection.execute(";".join(self._restricted(name, runs, sources) for name in derivation.reads))
-            steps.run_steps(connection, derivation, batch, shared_keys)
-            results = (
-                (table, rows)
-                for table in derivation.tables
-                for rows in steps.results(connection, derivation, table, is_shared=len(batch) > 1)
-            )
-            return list(in_threads(lambda result: self._write(*result), results, self._threads))
+            files = in_files(steps.run_steps(connection, derivation, batch, shared_keys))
+            return list(in_threads(write, files, self._threads))
 
     def _files_with(self, table: str, runs: Collection[str], sources: set[int]) -> Sequence[DataFile]:
         if table in self._derived:
@@ -183,9 +184,10 @@ class Builder:
         if name not in tables():
             return f"CREATE TEMP VIEW {name} WITH (defer_binding) AS {views()[name].sql}\n"
         files = self._files_with(name, runs, sources)
-        of_runs = f"run IN ({', '.join(map(literal, runs))})"
-        of_sources = f"source_id IN ({', '.join(map(str, sources))})"
-        rows = f"FROM ({self._rows_of(name, files)}) WHERE {of_runs} AND {of_sources}"
+        rows = self._rows_of(name, files)
+        if name in self._derived or not all(sources.issuperset(file.sources) for file in files):
+            of_runs = f"run IN ({', '.join(map(literal, runs))})"
+            rows = f"FROM ({rows}) WHERE {of_runs} AND source_id IN ({', '.join(map(str, sources))})"
         return f"CREATE TEMP VIEW {name} WITH (defer_binding) AS {rows}"
 
     def _rows_of(self, table: str, files: Sequence[DataFile]) -> str:

@@ -35,7 +35,8 @@ class Derivation(NamedTuple):
     """Its steps are in `rules/NAME/`, and its tables are declared in `schema/tables/derived/NAME.sql`.
 
     A step is STEP.sql, or STEP.py with a function `build`. Later steps read its result as STEP, and the result of the
-    step `x` is stored as the table `_x`.
+    step `x` is stored as the table `_x`. A query that no step reads is left out of `steps`, and goes straight to its
+    table. So do the rows that a Python step gives under a table's own name.
     """
 
     name: str
@@ -54,6 +55,11 @@ class Derivation(NamedTuple):
         return [table.name for table in tables().values() if table.path == declaration]
 
     @property
+    def key(self) -> str:
+        """The column that says which unit a row is of."""
+        return "source_id" if self.scope in (Scope.SOURCE, Scope.CAPTURE) else "run"
+
+    @property
     def needs(self) -> set[str]:
         """The tables that must be complete before it starts, including the one that its units are listed from."""
         listed_from = {Scope.CAPTURE: "_capture_inputs", Scope.RUN_AND_SHARED_KEYS: "_spellings"}.get(self.scope)
@@ -68,7 +74,7 @@ DERIVATIONS = (
         "names",
         Scope.SOURCE,
         reads=("_group_totals", "_kernel_totals", "_functions", "_compilations"),
-        steps=("listed_names", "parsed_names", "spellings"),
+        steps=("listed_names", "parsed_names"),
     ),
     Derivation(
         "signatures",
@@ -77,39 +83,39 @@ DERIVATIONS = (
             *("_sources", "_group_totals", "_spellings", "metrics", "problems"),
             *("copies", "graph_launches", "_functions", "_compilations"),
         ),
-        steps=("signatures",),
+        steps=(),
     ),
     Derivation(
         "kernels",
         Scope.RUN_AND_SHARED_KEYS,
         reads=("_sources", "_source_tools", "_spellings"),
-        steps=("kernel_names",),
+        steps=(),
     ),
     Derivation(
         "captures",
         Scope.RUN,
         reads=("_sources", "_source_tools", "_signatures"),
-        steps=("exports", "capture_ids", "captures", "partners", "borrowers", "capture_inputs"),
+        steps=("exports", "capture_ids", "captures", "partners"),
     ),
     Derivation(
         "counters",
         Scope.CAPTURE,
         reads=("_captures", "_launch_records", "metrics"),
-        steps=("exported_records", "record_counters"),
+        steps=("exported_records",),
         only_with="metrics",
     ),
     Derivation(
         "builds",
         Scope.CAPTURE,
         reads=("_captures", "_partners", "_launch_records", "_group_totals", "_spellings"),
-        steps=("named_groups", "candidates", "build_matches", "build_pairs"),
+        steps=("named_groups", "candidates", "build_matches"),
         only_with="_compilations",
     ),
     Derivation(
         "bodies",
         Scope.CAPTURE,
         reads=("_sources", "_captures", "_group_totals", "_spellings", "_functions", "_devices"),
-        steps=("only_bodies",),
+        steps=(),
         only_with="_functions",
     ),
     Derivation(
@@ -119,14 +125,14 @@ DERIVATIONS = (
             *("_captures", "_partners", "_launch_records", "_group_totals", "_compilations"),
             *("_spellings", "_record_counters", "_build_matches", "_build_pairs", "_only_bodies"),
         ),
-        steps=("counter_pairs", "links", "link_totals"),
+        steps=("counter_pairs", "links"),
         only_with="_launch_records",
     ),
     Derivation(
         "operators",
         Scope.SOURCE,
         reads=("ranges", "python_calls", "host_calls", "_launch_records", "copies", "graph_launches"),
-        steps=("numbered_operators", "trees", "stacks", "stack_spans", "operators", "call_sites"),
+        steps=("numbered_operators", "trees", "stacks", "operators"),
         only_with="ranges",
     ),
     Derivation(
@@ -136,7 +142,7 @@ DERIVATIONS = (
             *("_captures", "_partners", "_launch_records", "_group_totals", "_spellings"),
             *("host_calls", "ranges", "_call_sites"),
         ),
-        steps=("sited_launches", "lent", "captured_calls", "captured", "borrowed"),
+        steps=("sited_launches", "lent", "captured_calls", "captured"),
         only_with="_borrowers",
     ),
     Derivation(
@@ -146,10 +152,7 @@ DERIVATIONS = (
             *("_captures", "_launch_records", "_group_totals", "copies", "graph_launches", "host_calls", "ranges"),
             *("_operators", "_stacks", "_stack_spans", "_call_sites", "_borrowed"),
         ),
-        steps=(
-            *("work", "contexts", "lanes", "mark_names", "marks", "host_events", "timelines"),
-            *("charges", "owners", "launch_places", "step_costs", "steps"),
-        ),
+        steps=("work", "contexts", "lanes", "mark_names", "marks", "host_events", "timelines", "step_costs"),
         only_with="_captures",
     ),
 )

@@ -8,24 +8,28 @@ from typing import TypeAlias
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from warphouse._derive.registry import RULES, Derivation, Scope
+from warphouse._derive.registry import RULES, Derivation
 from warphouse._derive.units import Unit
 from warphouse.schema._definitions import tables
 from warphouse.schema._statements import identifier
 
-UNIT_COLUMN = "_unit"
-_FILE_ROWS = 1 << 18  # Each thread holds a file's rows while it writes them.
+_PIECE_ROWS = 1 << 17
 
 Pieces: TypeAlias = pa.Table | Iterable[pa.Table]
 # What a Python step's `build` returns: its one result, or several by name. It may also yield them part by part.
 StepResult: TypeAlias = pa.Table | Mapping[str, Pieces] | Iterable[Mapping[str, Pieces]]
+Result: TypeAlias = tuple[str, pa.Table]  # A stored table's name, and some of its rows.
+
+
+def _each(rows: Pieces) -> Iterable[pa.Table]:
+    return [rows] if isinstance(rows, pa.Table) else rows
 
 
 def add_table(connection: DuckDBPyConnection, name: str, rows: Pieces) -> None:
     """Create a table, or add to it. The first piece gives its columns, so there must be one, if only an empty one."""
     # On a cursor of its own, since a statement would end the query that the pieces may be streaming from.
     with connection.cursor() as writer:
-        for piece in [rows] if isinstance(rows, pa.Table) else rows:
+        for piece in _each(rows):
             writer.register("_given", piece)
             writer.execute(f"CREATE TABLE IF NOT EXISTS {name} AS FROM _given LIMIT 0; INSERT INTO {name} FROM _given")
 
@@ -46,10 +50,9 @@ def _schema(derivation: Derivation) -> str:
 
 def run_steps(
     connection: DuckDBPyConnection, derivation: Derivation, batch: Sequence[Unit], shared_keys: pa.Table | None
-) -> None:
-    """The steps see the batch as the table `units`."""
+) -> Iterator[Result]:
+    """The rows to store, piece by piece. The steps see the batch as the table `units`."""
     units = {
-        "unit": pa.array([unit.id for unit in batch], pa.int64()),
         "run": pa.array([unit.run for unit in batch], pa.string()),
         "source_id": pa.array([unit.source_id for unit in batch], pa.int64()),
     }
@@ -57,14 +60,27 @@ def run_steps(
     add_table(connection, f"{schema}.units", pa.table(units))
     if shared_keys is not None:
         add_table(connection, f"{schema}.shared_keys", shared_keys)
+    stored, given = derivation.tables, set[str]()
     for step in derivation.steps:
-        query = RULES / derivation.name / f"{step}.sql"
-        if query.exists():
-            connection.execute(f"CREATE TABLE {step} AS {query.read_text(encoding='utf-8')}")
-        else:
-            module = importlib.import_module(f"{__package__}.rules.{derivation.name}.{step}")
-            for name, rows in _named(step, module.build(connection)):
+        if query := _query(derivation, step):
+            connection.execute(f"CREATE TABLE {step} AS {query}")
+            continue
+        module = importlib.import_module(f"{__package__}.rules.{derivation.name}.{step}")
+        for name, rows in _named(step, module.build(connection)):
+            if name in stored:
+                given.add(name)
+                yield from ((name, piece) for piece in _each(rows))
+            else:
                 add_table(connection, f"{schema}.{name}", rows)
+    for table in stored:
+        if table not in given:
+            rows = connection.sql(_stored_rows(derivation, table, is_shared=len(batch) > 1))
+            yield from ((table, pa.table(piece)) for piece in rows.to_arrow_reader(_PIECE_ROWS))
+
+
+def _query(derivation: Derivation, step: str) -> str | None:
+    path = RULES / derivation.name / f"{step}.sql"
+    return path.read_text(encoding="utf-8") if path.exists() else None
 
 
 def _named(step: str, built: StepResult) -> Iterator[tuple[str, Pieces]]:
@@ -75,16 +91,16 @@ def _named(step: str, built: StepResult) -> Iterator[tuple[str, Pieces]]:
             yield from part.items()
 
 
-def results(connection: DuckDBPyConnection, derivation: Derivation, table: str, is_shared: bool) -> Iterator[pa.Table]:
-    """The rows to store for one table, a file's worth at a time, each with its unit."""
+def _stored_rows(derivation: Derivation, table: str, is_shared: bool) -> str:
+    """A query for one table's rows. A result that no step reads is never held whole."""
+    step = table.removeprefix("_")
+    query = None if step in derivation.steps else _query(derivation, step)
     columns = ", ".join(
         f"result.{identifier(column.name)}::{column.type} AS {identifier(column.name)}"
         for column in tables()[table].columns
+        if column.name != "run" or derivation.key == "run"
     )
-    key = "source_id" if derivation.scope in (Scope.SOURCE, Scope.CAPTURE) else "run"
     # In a file that several units share, this order lets a filter on the run skip row groups.
-    order = "ORDER BY result.run, result.source_id" if is_shared else ""
-    query = f"""SELECT {columns}, units.unit AS {UNIT_COLUMN}
-        FROM {table.removeprefix("_")} AS result JOIN units USING ({key}) {order}"""
-    for rows in connection.sql(query).to_arrow_reader(_FILE_ROWS):
-        yield pa.table(rows)
+    order = "ORDER BY units.run, result.source_id" if is_shared else ""
+    return f"""SELECT {columns} FROM {f"({query})" if query else step} AS result
+        JOIN units USING ({derivation.key}) {order}"""

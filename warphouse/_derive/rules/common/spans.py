@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from warphouse.ingest._arrays import MISSING, Integers, integers
 from warphouse.ingest._launches.nesting import Nest
@@ -29,3 +30,8 @@ class Spans:
     def column_at(self, column: str, rows: Integers) -> Integers:
         """MISSING for the row -1, and for NULL."""
         return np.append(integers(self.rows[column]), MISSING)[rows]
+
+    def flag_at(self, column: str, rows: Integers) -> NDArray[np.bool_]:
+        """False for the row -1, and for NULL."""
+        flags = np.append(integers(self.rows[column], 0) > 0, False)
+        return flags[rows] if flags.any() else np.zeros(len(rows), np.bool_)

@@ -17,22 +17,33 @@ places AS (
 ),
 
 events AS (
-    SELECT 0 AS kind, source_id, process_id, thread_id, start_ns, duration_ns, name
+    SELECT
+        0::TINYINT AS kind, source_id, process_id, thread_id, start_ns, duration_ns,
+        name LIKE '%Synchronize%' OR (name LIKE '%Memcpy%' AND name NOT LIKE '%Memcpy%Async%')
+            AS is_waiting,
+        -- Unlike a regular expression, LIKE is worked out once for each distinct name.
+        name LIKE '%Malloc%' OR name LIKE '%Free%' OR name LIKE '%MemAlloc%'
+        OR name LIKE '%HostAlloc%' OR name LIKE '%HostRegister%' OR name LIKE '%MemCreate%'
+        OR name LIKE '%MemMap%' OR name LIKE '%MemUnmap%' AS is_allocating
     FROM host_calls
     UNION ALL BY NAME
     SELECT
-        1 AS kind, source_id, process_id, thread_id, start_ns, duration_ns, name,
-        is_backward, stack_id
+        1::TINYINT AS kind, source_id, process_id, thread_id, start_ns, duration_ns,
+        name IN ('aten::item', 'aten::_local_scalar_dense', 'aten::is_nonzero', 'aten::nonzero')
+            AS is_waiting,
+        (hash(name) >> 2)::BIGINT AS name_hash,
+        name, is_backward, stack_id
     FROM _operators
     -- These annotations are phases.
     WHERE NOT starts_with(name, '## ') OR starts_with(name, '## Call ')
     UNION ALL BY NAME
-    SELECT 2 AS kind, source_id, process_id, thread_id, start_ns, duration_ns, stack_id
+    SELECT 2::TINYINT AS kind, source_id, process_id, thread_id, start_ns, duration_ns, stack_id
     FROM _stack_spans
 )
 
 SELECT
-    kind, source_id, process_id, start_ns, name, is_backward, is_loading,
+    kind, source_id, process_id, start_ns, name, name_hash,
+    is_waiting, is_allocating, is_backward, is_loading,
     start_ns + duration_ns AS end_ns,  -- Stored, so that reading a window can skip row groups.
     first_stack_id AS stack_id
 FROM events

@@ -1,9 +1,13 @@
-SELECT
-    run, source_id, timeline_id, step, owner_id,
-    sum(time_ns) AS time_ns,
-    sum(launches) AS launches,
-    coalesce(sum(kernel_ns), 0) AS kernel_ns
-FROM charges
+WITH summed AS (
+    SELECT
+        timeline_id, step, owner_id,
+        coalesce(sum(time_ns), 0)::BIGINT AS time_ns,
+        coalesce(sum(launches), 0)::BIGINT AS launches,
+        coalesce(sum(kernel_ns), 0)::BIGINT AS kernel_ns
+    FROM charges
+    GROUP BY ALL
+)
+
+SELECT source_id, summed.*
+FROM summed
 JOIN lanes USING (timeline_id)
-WHERE step IS NOT NULL
-GROUP BY ALL

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from warphouse.ingest._arrays import MISSING, Integers
+from warphouse.ingest._arrays import MISSING, Integers, last_at_or_before
 
 PARTS = ("compute", "communication", "copy")  # Where work overlaps, the first of these owns the time.
 
 
 def distinct_times(pieces: Sequence[Integers], first: int, last: int) -> Integers:
     """Those from `first` to `last`, in order. `np.unique` hashes them, which takes ten times as long."""
-    times = np.concatenate([piece[(piece >= first) & (piece <= last)] for piece in pieces])
+    times = np.concatenate(pieces)
     times.sort()
+    times = times[np.searchsorted(times, first) : np.searchsorted(times, last, side="right")]
     return times[np.diff(times, prepend=MISSING) > 0]
 
 
@@ -28,7 +29,7 @@ def sweep(starts: Integers, ends: Integers, parts: Integers, cuts: Integers) -> 
         if not len(work):
             continue
         reached = np.maximum.accumulate(ends[work])
-        first_unfinished = np.append(work, -1)[np.searchsorted(reached, edges[:-1], side="right")]
+        first_unfinished = np.append(work, -1)[last_at_or_before(reached, edges[:-1]) + 1]
         is_running = np.append(starts, -MISSING)[first_unfinished] <= edges[:-1]
         owners[is_running] = first_unfinished[is_running]
     return edges, owners

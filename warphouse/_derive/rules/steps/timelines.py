@@ -1,53 +1,51 @@
 """Cuts each GPU's timeline into steps, and charges each step's time to its owners."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby, pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from warphouse._derive.rules.common.spans import Spans
-from warphouse._derive.rules.steps.finding import Marks, Steps, find_phases, find_steps
-from warphouse._derive.rules.steps.idleness import Host, Idle, explain
-from warphouse._derive.rules.steps.sweeping import PARTS, distinct_times, sweep
+from warphouse._derive.rules.common.pieces import Pieces, Tables
+from warphouse._derive.rules.steps.charging import Columns, Phases, Window, WorkOwners, charges, costs
+from warphouse._derive.rules.steps.finding import find_phases, find_steps
+from warphouse._derive.rules.steps.idleness import host_of
+from warphouse._derive.rules.steps.marking import MarkNames, ProcessMarks
+from warphouse._derive.rules.steps.sweeping import PARTS
 from warphouse._parallel import in_threads
-from warphouse.ingest._arrays import MISSING, Integers, flat, integers, nullable
+from warphouse.ingest._arrays import MISSING, Integers, integers, nullable
+from warphouse.schema._arrow import arrow_schema
 from warphouse.schema._arrow import build as build_table
-from warphouse.schema._statements import literal
 
-WINDOW_ROWS = 1 << 17  # Work is handled this much at a time, so that memory does not follow the timeline's length.
+WINDOW_ROWS = 1 << 16  # Work is handled this much at a time, so that memory does not follow the timeline's length.
 _HOST_WINDOWS = 2  # A window may hold this many times as many host events.
 _SAMPLES = 16  # Start times that are kept from each window's worth, to cut the timeline by.
-_ID, _TEXT = pa.int64(), pa.string()
+_ID, _TEXT, _FLAG = pa.int64(), pa.string(), pa.bool_()
 _RESULTS = {
     "found_steps": pa.schema(
-        {
-            "timeline_id": _ID,
-            "step": _ID,
-            "name": _TEXT,
-            "origin": _TEXT,
-            "start_ns": _ID,
-            "wall_ns": _ID,
-            "host_ns": _ID,
-        }
+        dict.fromkeys(("timeline_id", "step", "start_ns", "wall_ns", "host_ns"), _ID) | {"name": _TEXT, "origin": _TEXT}
     ),
-    "placed_work": pa.schema(
-        dict.fromkeys(("record_id", "context_id", "operator_id", "duration_ns", "step"), _ID)
-        | {"phase": _TEXT, "is_carried": pa.bool_()}
-    ),
-    "busy_time": pa.schema({"context_id": _ID, "step": _ID, "phase": _TEXT, "is_carried": pa.bool_(), "time_ns": _ID}),
-    "idle_time": pa.schema(
-        dict.fromkeys(("timeline_id", "step", "stack_id", "time_ns"), _ID)
+    "charges": pa.schema(dict.fromkeys(("timeline_id", "step", "owner_id", "time_ns", "launches", "kernel_ns"), _ID)),
+    "work_owners": pa.schema({"owner_id": _ID, "context_id": _ID, "phase": _TEXT, "is_carried": _FLAG}),
+    "idle_owners": pa.schema(
+        dict.fromkeys(("timeline_id", "owner_id", "stack_id"), _ID)
         | dict.fromkeys(("phase", "operator_name", "idle_cause"), _TEXT)
-        | {"is_backward": pa.bool_()}
+        | {"is_backward": _FLAG}
     ),
+    "_launch_places": arrow_schema("_launch_places"),
 }
-_TIMELINES = """SELECT source_id, process_id, timeline_id, count(*), count(call_start_ns) > 0, max(end_ns)
-    FROM work GROUP BY source_id, process_id, timeline_id ORDER BY source_id, process_id, count(*) DESC"""
-_SETTINGS = "SELECT current_setting('threads'), current_setting('search_path')"
+_TIMELINES = """SELECT source_id, process_id, timeline_id, size, has_calls, last_ns
+    FROM (SELECT timeline_id, count(*) AS size, count(call_start_ns) > 0 AS has_calls, max(end_ns) AS last_ns
+        FROM work GROUP BY timeline_id)
+    JOIN lanes USING (timeline_id) ORDER BY run, source_id, process_id, size DESC, device"""
+_MARK_COUNTS = "SELECT source_id, process_id, name_id, count(*) FROM marks GROUP BY ALL"
+_HOST_COUNTS = "SELECT source_id, process_id, count(*), max(kind) > 0 FROM host_events GROUP BY ALL"
 _PART = f"list_position({list(PARTS)}, part) - 1 AS part"
+
+Results = dict[str, pa.Table]
 
 
 class _Timeline(NamedTuple):
@@ -66,180 +64,132 @@ class _Timeline(NamedTuple):
     @property
     def call_time(self) -> str:
         """Without host calls, the GPU's own times are the nearest that there is."""
-        return "call_start_ns" if self.has_calls else "start_ns"
+        return f"{'call_start_ns' if self.has_calls else 'start_ns'} AS call_ns"
 
 
-class _Window(NamedTuple):
-    """What a GPU and its host did from `first` to `last`."""
-
-    first: int
-    last: int
-    work: pa.Table
-    host_events: pa.Table
+class _HostEvents(NamedTuple):
+    size: int = 0
+    knows_python: bool = False
 
 
-def build(connection: DuckDBPyConnection) -> Iterator[dict[str, pa.Table]]:
+class _Placed(NamedTuple):
+    """What a piece of a timeline's work shows."""
+
+    results: Results
+    step_ends: tuple[Integers, Integers]  # Steps, and when the work that was launched in each had ended.
+    samples: Integers
+
+
+def build(connection: DuckDBPyConnection) -> Iterator[Results]:
     yield {name: schema.empty_table() for name, schema in _RESULTS.items()}
-    mark_names = connection.sql("FROM mark_names ORDER BY name_id").to_arrow_table().combine_chunks()
+    tables = Tables(connection)
+    names = MarkNames(tables.rows("FROM mark_names ORDER BY name_id"))
+    mark_counts: defaultdict[tuple[int, int | None], dict[int, int]] = defaultdict(dict)
+    for source_id, process_id, name_id, count in connection.execute(_MARK_COUNTS).fetchall():
+        mark_counts[source_id, process_id][name_id] = count
+    host_events = {row[:2]: _HostEvents(*row[2:]) for row in connection.execute(_HOST_COUNTS).fetchall()}
     timelines = map(_Timeline._make, connection.execute(_TIMELINES).fetchall())
-    for _, grouped in groupby(timelines, lambda timeline: timeline.of_process):
-        of_process = list(grouped)
-        process = _Process(connection, of_process, mark_names)
-        for timeline in of_process:
+    for key, grouped in groupby(timelines, lambda timeline: (timeline.source_id, timeline.process_id)):
+        own = list(grouped)
+        listed = f"SELECT thread_id, start_ns, duration_ns, name_id FROM marks WHERE {own[0].of_process}"
+        last_ns = max(timeline.last_ns or 0 for timeline in own)
+        marks = ProcessMarks(Pieces(tables, listed, WINDOW_ROWS), names, mark_counts[key], last_ns)
+        process = _Process(tables, own, marks, host_events.get(key, _HostEvents()))
+        for timeline in own:
             yield from process.results(timeline)
 
 
-def _tables(**columns: dict[str, Any]) -> dict[str, pa.Table]:
-    return {name: _summed(build_table(_RESULTS[name], given)) for name, given in columns.items()}
-
-
-def _summed(rows: pa.Table) -> pa.Table:
-    if "time_ns" not in rows.column_names:
-        return rows
-    keys = [name for name in rows.column_names if name != "time_ns"]
-    summed = rows.group_by(keys, use_threads=False).aggregate([("time_ns", "sum")])
-    return summed.rename_columns({"time_ns_sum": "time_ns"}).select(rows.column_names)
+def _table(name: str, columns: Columns, **same_in_all: int) -> pa.Table:
+    return build_table(_RESULTS[name], columns | same_in_all)
 
 
 class _Process:
-    """All its GPUs share its steps and phases."""
+    """All its GPUs share its steps and phases. The busiest timeline comes first."""
 
-    def __init__(self, connection: DuckDBPyConnection, timelines: list[_Timeline], mark_names: pa.Table) -> None:
-        self._connection, busiest = connection, timelines[0]
-        [(self._threads, self._search_path)] = connection.execute(_SETTINGS).fetchall()
-        last_ns = max(timeline.last_ns or 0 for timeline in timelines)
-        marks = self._rows(f"SELECT thread_id, start_ns, duration_ns, name_id FROM marks WHERE {busiest.of_process}")
-        self._marks = Marks(marks, mark_names, last_ns)
-        launched = self._rows(
-            f"""SELECT {busiest.call_time} AS call_ns, token FROM work
+    def __init__(self, tables: Tables, timelines: list[_Timeline], marks: ProcessMarks, host: _HostEvents) -> None:
+        self._tables, self._host, self._names = tables, host, marks.names
+        own_work = f"timeline_id IN ({', '.join(str(timeline.id) for timeline in timelines)})"
+        launched = f"""SELECT {timelines[0].call_time}, start_ns, context_id FROM work
+            WHERE {own_work} AND kind <> 'copy' AND call_ns IS NOT NULL"""
+        in_order = f"""SELECT token FROM ({launched})
             JOIN (SELECT context_id, (hash(kernel_name) >> 8)::BIGINT AS token FROM contexts) USING (context_id)
-            WHERE {busiest.of_process} AND kind <> 'copy' AND call_ns IS NOT NULL ORDER BY call_ns, start_ns"""
+            ORDER BY call_ns, start_ns"""
+        calls = np.sort(integers(tables.rows(f"SELECT call_ns FROM ({launched})")["call_ns"]))
+        self._steps = find_steps(
+            marks, calls, lambda: integers(tables.rows(in_order)["token"]) if len(calls) else calls
         )
-        self._steps: Steps = find_steps(self._marks, integers(launched["call_ns"]), integers(launched["token"]))
-        phases = find_phases(self._marks, self._steps)
-        self._phases = Steps(self._marks.starts[phases], self._marks.ends[phases], "")
-        self._phase_names = self._marks.texts("phase", phases).dictionary_encode()
-        counts = f"SELECT count(*), count_if(kind > 0) > 0 FROM host_events WHERE {busiest.of_process}"
-        [(self._host_event_count, self._knows_python)] = connection.execute(counts).fetchall()
+        self._phases = Phases(find_phases(marks, self._steps), marks.names)
 
-    def _rows(self, query: str) -> pa.Table:
-        """On a cursor of its own, so that any thread may ask."""
-        with self._connection.cursor() as cursor:
-            cursor.execute(f"SET search_path = {literal(self._search_path)}")
-            return cursor.sql(query).to_arrow_table()
-
-    def _phase_at(self, times: Integers) -> pa.Array:
-        phases = self._phases.of(times)
-        return self._phase_names.take(nullable(phases, phases >= 0))
-
-    def results(self, timeline: _Timeline) -> Iterator[dict[str, pa.Table]]:
-        steps = self._steps
-        ends = steps.ends.copy()
-        samples, sample_step = [], self._sample_step(timeline)
-        listed = f"""SELECT record_id, context_id, operator_id, start_ns, duration_ns, {timeline.call_time} AS call_ns
+    def results(self, timeline: _Timeline) -> Iterator[Results]:
+        ends, samples = self._steps.ends.copy(), []
+        listed = f"""SELECT record_id, context_id, operator_id, start_ns, duration_ns, {timeline.call_time}
             FROM work WHERE timeline_id = {timeline.id}"""
-        for work in self._connection.sql(listed).to_arrow_reader(WINDOW_ROWS):
-            calls, starts = integers(work["call_ns"]), integers(work["start_ns"])
-            numbers = steps.of(calls)
-            is_inside = numbers >= 0
-            np.maximum.at(ends, numbers[is_inside], (starts + integers(work["duration_ns"], 0))[is_inside])
-            samples.append(starts[::sample_step].copy())
-            given = {name: work[name] for name in ("record_id", "context_id", "operator_id", "duration_ns")}
-            placed = {
-                "step": nullable(numbers, is_inside),
-                "phase": self._phase_at(calls),
-                "is_carried": _is_carried(calls, starts),
-            }
-            yield _tables(placed_work=given | placed)
+        for placed in Pieces(self._tables, listed, WINDOW_ROWS).map(lambda work: self._place(timeline, work)):
+            np.maximum.at(ends, *placed.step_ends)
+            samples.append(placed.samples)
+            yield placed.results
         if not len(ends):
             return
         # Each step begins where the one before it ended.
-        edges = np.maximum.accumulate(np.append(steps.starts[0], ends))
-        yield _tables(found_steps=self._described(timeline, edges))
+        edges = np.maximum.accumulate(np.append(self._steps.starts[0], ends))
+        yield {"found_steps": _table("found_steps", self._described(edges), timeline_id=timeline.id)}
         inner = np.sort(np.concatenate(samples))[_SAMPLES::_SAMPLES]
         cuts = np.unique(np.concatenate([edges[[0, -1]], inner[(inner > edges[0]) & (inner < edges[-1])]]))
 
-        def costs(bounds: tuple[int, int]) -> dict[str, pa.Table]:
-            return self._costs(timeline, edges, self._window(timeline, *bounds))
+        def charged(bounds: tuple[int, int]) -> Results:
+            busy, idle, owners = costs(self._window(timeline, *bounds), edges, self._phases)
+            both = [_table("charges", columns, timeline_id=timeline.id) for columns in (busy, idle)]
+            idle_owners = _table("idle_owners", owners, timeline_id=timeline.id)
+            return {"charges": pa.concat_tables(both), "idle_owners": idle_owners}
 
-        yield from in_threads(costs, pairwise(cuts.tolist()), self._threads)
+        yield from in_threads(charged, pairwise(cuts.tolist()), self._tables.threads)
+
+    def _place(self, timeline: _Timeline, work: pa.RecordBatch) -> _Placed:
+        starts, durations = integers(work["start_ns"]), integers(work["duration_ns"], 0)
+        steps, owners = self._steps.of(integers(work["call_ns"])), WorkOwners(work, self._phases)
+        is_inside, is_launch = steps >= 0, integers(work["record_id"]) != MISSING
+        counted = np.flatnonzero(is_inside & is_launch)
+        launched = charges(
+            steps[counted], owners.ids[counted], launches=np.ones_like(counted), kernel_ns=durations[counted]
+        )
+        places = {
+            "record_id": work["record_id"],
+            "operator_id": work["operator_id"],
+            "step": nullable(steps, is_inside),
+            "owner_id": owners.ids,
+        }
+        results = {
+            "charges": _table("charges", launched, timeline_id=timeline.id),
+            "work_owners": _table("work_owners", owners.described()),
+            "_launch_places": _table("_launch_places", places, source_id=timeline.source_id).filter(is_launch),
+        }
+        step_ends = (steps[is_inside], (starts + durations)[is_inside])
+        return _Placed(results, step_ends, starts[:: self._sample_step(timeline)].copy())
 
     def _sample_step(self, timeline: _Timeline) -> int:
         """Under deep Python stacks, a window has room for less work. It is still cut only where work starts."""
-        windows = max(timeline.size, self._host_event_count / _HOST_WINDOWS) / WINDOW_ROWS
+        windows = max(timeline.size, self._host.size / _HOST_WINDOWS) / WINDOW_ROWS
         return max(int(timeline.size / windows / _SAMPLES), 1)
 
-    def _described(self, timeline: _Timeline, edges: Integers) -> dict[str, Any]:
+    def _described(self, edges: Integers) -> Columns:
         steps = self._steps
-        columns = {"timeline_id": timeline.id, "step": np.arange(len(edges) - 1), "origin": steps.origin}
+        columns = {"step": np.arange(len(edges) - 1), "origin": steps.origin}
         if steps.first_marks is not None:
-            columns |= {"name": self._marks.texts("name", steps.first_marks), "host_ns": steps.ends - steps.starts}
+            columns |= {
+                "name": self._names.names.take(steps.first_marks.name_ids),
+                "host_ns": steps.ends - steps.starts,
+            }
         return columns | {"start_ns": edges[:-1], "wall_ns": np.diff(edges)}
 
-    def _window(self, timeline: _Timeline, first: int, last: int) -> _Window:
-        work = self._rows(
-            f"""SELECT context_id, start_ns, duration_ns, {timeline.call_time} AS call_ns, call_end_ns, part
+    def _window(self, timeline: _Timeline, first: int, last: int) -> Window:
+        returned = "call_end_ns" if timeline.has_calls else -MISSING
+        work = self._tables.rows(
+            f"""SELECT context_id, start_ns, end_ns, {timeline.call_time}, {returned} AS returned_ns, part
             FROM work JOIN (SELECT context_id, {_PART} FROM contexts) USING (context_id)
-            WHERE timeline_id = {timeline.id} AND start_ns <= {last} AND end_ns > {first}
-            ORDER BY start_ns, duration_ns DESC, context_id"""
+            WHERE timeline_id = {timeline.id} AND start_ns <= {last} AND end_ns > {first}"""
         )
-        events = self._rows(
+        events = self._tables.rows(
             f"""SELECT * EXCLUDE (source_id, process_id, end_ns), end_ns - start_ns AS duration_ns FROM host_events
             WHERE {timeline.of_process} AND start_ns < {last} AND end_ns > {first}"""
         )
-        return _Window(first, last, work, events)
-
-    def _costs(self, timeline: _Timeline, step_edges: Integers, window: _Window) -> dict[str, pa.Table]:
-        """The owners of a window's time."""
-        first, last, work, host_events = window
-        starts, calls = integers(work["start_ns"]), integers(work["call_ns"])
-        cuts = distinct_times([step_edges, np.array([first, last])], first, last)
-        edges, owners = sweep(starts, starts + integers(work["duration_ns"]), integers(work["part"]), cuts)
-        is_busy = owners >= 0
-        busy = owners[is_busy]
-        busy_time = {
-            "context_id": integers(work["context_id"])[busy],
-            "step": np.searchsorted(step_edges, edges[:-1][is_busy], side="right") - 1,
-            "phase": self._phase_at(calls[busy]),
-            "is_carried": _is_carried(calls, starts)[busy],
-            "time_ns": np.diff(edges)[is_busy],
-        }
-
-        # Idle time is cut again wherever the host's state changes.
-        host = _host(host_events, bool(self._knows_python))
-        finer = distinct_times([edges, host.edges(), self._phases.starts, self._phases.ends], first, last)
-        stretches = np.searchsorted(edges, finer[:-1], side="right") - 1
-        is_idle = ~is_busy[stretches]
-        times = finer[:-1][is_idle]
-        # Work that was launched before recording began was queued all along.
-        returned = integers(work["call_end_ns"]) if timeline.has_calls else np.full(len(starts), -MISSING)
-        queued_at = np.append(returned, -MISSING)[np.searchsorted(starts, times)]
-        idle = Idle(times, _idle_since(edges, is_busy)[stretches[is_idle]], queued_at, self._phase_at(times))
-        idle_time = explain(idle, host) | {
-            "timeline_id": timeline.id,
-            "step": np.searchsorted(step_edges, times, side="right") - 1,
-            "phase": idle.phases,
-            "time_ns": np.diff(finer)[is_idle],
-        }
-        return _tables(busy_time=busy_time, idle_time=idle_time)
-
-
-def _host(events: pa.Table, knows_python: bool) -> Host:
-    kinds = integers(events["kind"])
-    calls, operators, frames = (Spans(_with_coded_names(events.filter(kinds == kind))) for kind in range(3))
-    return Host(calls, operators, frames, knows_python)
-
-
-def _with_coded_names(events: pa.Table) -> pa.Table:
-    return events.drop_columns("name").append_column("name", flat(events["name"].dictionary_encode()))
-
-
-def _is_carried(calls: Integers, starts: Integers) -> np.ndarray:
-    """Whether work on a timeline has no call, because that was made before recording began."""
-    carried: np.ndarray = (calls == MISSING) & (starts != MISSING)
-    return carried
-
-
-def _idle_since(edges: Integers, is_busy: np.ndarray) -> Integers:
-    """For each stretch, the end of the last busy one before it."""
-    return np.maximum.accumulate(np.where(np.append(True, is_busy[:-1]), edges[:-1], MISSING))
+        return Window(timeline.id, first, last, work, host_of(events, self._host.knows_python))
