@@ -24,7 +24,6 @@ class Event(msgspec.Struct, gc=False):
     args: msgspec.Raw = NULL
 
 
-_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _DETAILS = (
     "Collective name",
     "dtype",
@@ -44,12 +43,18 @@ _DETAILS = (
     "kernel_backend",
     "kernel_kwargs",
 )
+_Details = msgspec.defstruct(
+    "_Details",
+    [(f"field{index}", msgspec.Raw, msgspec.field(default=NULL, name=name)) for index, name in enumerate(_DETAILS)],
+    omit_defaults=True,
+    gc=False,
+)
+_DETAILS_DECODER, _ENCODER = msgspec.json.Decoder(_Details), msgspec.json.Encoder()
 
 
 def details(event: Event) -> bytes:
     """The arguments of a collective or of an Inductor kernel as JSON, under PyTorch's names."""
-    fields = _FIELDS.decode(event.args)
-    return msgspec.json.encode({name: fields[name] for name in _DETAILS if name in fields})
+    return _ENCODER.encode(_DETAILS_DECODER.decode(event.args))
 
 
 def arguments(kind: type[Arguments], events: list[Event], reader: EventReader[Event], out: Output) -> list[Arguments]:

@@ -45,12 +45,13 @@ class _Memory(msgspec.Struct, gc=False):
 def _inputs(operator: _Operator) -> bytes | None:
     if operator.dims is NULL:
         return None
-    text = b'{"dims": %b, "types": %b' % (operator.dims, operator.types)
+    pieces: list[bytes | msgspec.Raw] = [b'{"dims": ', operator.dims, b', "types": ', operator.types]
     if operator.strides is not NULL:
-        text += b', "strides": %b' % operator.strides
+        pieces += (b', "strides": ', operator.strides)
     if operator.values is not NULL:
-        text += b', "values": %b' % operator.values
-    return text + b"}"
+        pieces += (b', "values": ', operator.values)
+    pieces.append(b"}")
+    return b"".join(pieces)
 
 
 def _add_ranges(kind: str, events: list[Event], reader: EventReader[Event], out: Output) -> None:
