@@ -132,7 +132,7 @@ DERIVATIONS = (
         "operators",
         Scope.SOURCE,
         reads=("ranges", "python_calls", "host_calls", "_launch_records", "copies", "graph_launches"),
-        steps=("numbered_operators", "trees", "stacks", "operators"),
+        steps=("listed_operators", "described", "trees"),
         only_with="ranges",
     ),
     Derivation(

@@ -1,1 +1,0 @@
-FROM spans JOIN units USING (source_id)
