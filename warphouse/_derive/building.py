@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Collection, Sequence
-from concurrent import futures
 from typing import Any, NamedTuple
 
 import duckdb
@@ -14,6 +13,7 @@ from warphouse._derive.filing import UNIT_COLUMN, in_files, with_units
 from warphouse._derive.index import Built, DerivedFile, Index, Shelf
 from warphouse._derive.places import Places
 from warphouse._derive.registry import DERIVATIONS, Derivation, Scope, builtin_tools_view, versioned_names
+from warphouse._derive.scheduling import Work, run_in_order
 from warphouse._derive.units import Unit, Units
 from warphouse._hashing import checksum, make_id
 from warphouse._parallel import in_threads, worker_count
@@ -30,7 +30,7 @@ from warphouse.schema._statements import category_statements, literal, rows_of_f
 _MEGABYTES_PER_THREAD = 200
 # Planning a scan of Parquet takes longer than loading a table of this size, and most are scanned several times.
 _LOADED_ROWS = 20_000
-# Below this, a derivation spends most of its time planning. It gets one thread, and others run beside it.
+# Below this, a derivation spends most of its time planning. It needs no threads, and may run beside others.
 _ONE_THREAD_ROWS = 100_000
 _LISTED_RUNS = 3
 
@@ -63,30 +63,18 @@ class Builder:
             self._database.execute("CREATE SCHEMA loaded")
             self._database.execute(f"SET memory_limit = '{_MEGABYTES_PER_THREAD * max(self._threads, 2)}MB'")
             self._database.execute("SET threads = 1")
-            with futures.ThreadPoolExecutor(self._threads) as executor:
-                self._update_all(executor, present)
+            run_in_order(DERIVATIONS, lambda derivation: self._plan(derivation, present), self._threads)
 
-    def _update_all(self, executor: futures.Executor, present: set[str]) -> None:
-        """A large derivation runs alone, which bounds memory, and on this thread, where Ctrl-C reaches it."""
-        waiting = list(DERIVATIONS)
-        running: set[futures.Future[None]] = set()
-        derived_tables = {table for each in DERIVATIONS for table in each.tables}
-        while waiting:
-            unbuilt = derived_tables - set(self._derived)
-            derivation = next((each for each in waiting if unbuilt.isdisjoint(each.needs)), None)
-            if derivation is None:
-                running = _wait(running, futures.FIRST_COMPLETED)
-                continue
-            waiting.remove(derivation)
-            change = self._change(derivation, present)
-            if self._is_small(derivation, change.missing):
-                running.add(executor.submit(self._update, derivation, change))
-            else:
-                running = _wait(running, futures.ALL_COMPLETED)
+    def _plan(self, derivation: Derivation, present: set[str]) -> Work:
+        change = self._change(derivation, present)
+        is_large = self._is_large(derivation, change.missing)
+
+        def update() -> None:
+            if is_large:
                 self._database.execute(f"SET threads = {self._threads}")
-                self._update(derivation, change)
-                self._database.execute("SET threads = 1")
-        _wait(running, futures.ALL_COMPLETED)
+            self._update(derivation, change)
+
+        return Work(update, is_large)
 
     def _key(self, derivation: Derivation) -> str:
         return versioned_names(self._places.own_rules)[derivation.name]
@@ -99,13 +87,15 @@ class Builder:
         files = [file for file in built.files if not kept.isdisjoint(file.sources)]
         return _Change(kept, files, [unit for unit in wanted.values() if unit.id not in kept])
 
-    def _is_small(self, derivation: Derivation, units: Sequence[Unit]) -> bool:
+    def _is_large(self, derivation: Derivation, units: Sequence[Unit]) -> bool:
         """Each count may be too high: one includes tables that it does not read, and one the rows of other units."""
         if sum(map(self._units.rows, units)) < _ONE_THREAD_ROWS:
-            return True
+            return False
         runs, sources = _runs_and_sources(units)
+        if not any(self._files_with(table, runs, sources) for table in derivation.large_with or derivation.reads):
+            return False
         files = (file for table in derivation.reads for file in self._files_with(table, runs, sources))
-        return sum(file.rows for file in files) < _ONE_THREAD_ROWS
+        return sum(file.rows for file in files) >= _ONE_THREAD_ROWS
 
     def _update(self, derivation: Derivation, change: _Change) -> None:
         files = [self._with_only(change.kept, file) for file in change.kept_files]
@@ -185,9 +175,12 @@ class Builder:
             return f"CREATE TEMP VIEW {name} WITH (defer_binding) AS {views()[name].sql}\n"
         files = self._files_with(name, runs, sources)
         rows = self._rows_of(name, files)
-        if name in self._derived or not all(sources.issuperset(file.sources) for file in files):
+        held = {source for file in files for source in file.sources}
+        if name in self._derived or not held <= sources:
             of_runs = f"run IN ({', '.join(map(literal, runs))})"
             rows = f"FROM ({rows}) WHERE {of_runs} AND source_id IN ({', '.join(map(str, sources))})"
+        elif len(held) == 1:  # Nearly every join is on this column, which then need not be read.
+            rows = f"SELECT * REPLACE ({min(held)}::BIGINT AS source_id) FROM ({rows})"
         return f"CREATE TEMP VIEW {name} WITH (defer_binding) AS {rows}"
 
     def _rows_of(self, table: str, files: Sequence[DataFile]) -> str:
@@ -216,14 +209,6 @@ class Builder:
                 return connection.execute(sql).fetchall()
             except duckdb.Error as error:
                 raise StoreError(f"{error}\n`warphouse verify` names missing and corrupt files") from error
-
-
-def _wait(running: set[futures.Future[None]], until: str) -> set[futures.Future[None]]:
-    """Those that still run. Raises the error of one that has failed."""
-    done, not_done = futures.wait(running, return_when=until)
-    for future in done:
-        future.result()
-    return not_done
 
 
 def _runs_and_sources(units: Sequence[Unit]) -> tuple[set[str], set[int]]:

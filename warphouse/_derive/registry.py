@@ -35,8 +35,7 @@ class Derivation(NamedTuple):
     """Its steps are in `rules/NAME/`, and its tables are declared in `schema/tables/derived/NAME.sql`.
 
     A step is STEP.sql, or STEP.py with a function `build`. Later steps read its result as STEP, and the result of the
-    step `x` is stored as the table `_x`. A query that no step reads is left out of `steps`, and goes straight to its
-    table. So do the rows that a Python step gives under a table's own name.
+    step `x` is stored as the table `_x`. Rows that a Python step gives under the name `_x` go straight to its files.
     """
 
     name: str
@@ -44,6 +43,7 @@ class Derivation(NamedTuple):
     reads: tuple[str, ...]  # Tables, which it sees only for the units being built, and views of them.
     steps: tuple[str, ...]
     only_with: str | None = None  # A table without whose rows it would find nothing, and is not run.
+    large_with: tuple[str, ...] = ()  # Tables without whose rows it reads only totals, however long the run is.
 
     @property
     def declaration(self) -> Path:
@@ -74,7 +74,7 @@ DERIVATIONS = (
         "names",
         Scope.SOURCE,
         reads=("_group_totals", "_kernel_totals", "_functions", "_compilations"),
-        steps=("listed_names", "parsed_names"),
+        steps=("listed_names", "parsed_names", "spellings"),
     ),
     Derivation(
         "signatures",
@@ -83,39 +83,40 @@ DERIVATIONS = (
             *("_sources", "_group_totals", "_spellings", "metrics", "problems"),
             *("copies", "graph_launches", "_functions", "_compilations"),
         ),
-        steps=(),
+        steps=("signatures",),
+        large_with=("_functions", "_compilations"),
     ),
     Derivation(
         "kernels",
         Scope.RUN_AND_SHARED_KEYS,
         reads=("_sources", "_source_tools", "_spellings"),
-        steps=(),
+        steps=("kernel_names",),
     ),
     Derivation(
         "captures",
         Scope.RUN,
         reads=("_sources", "_source_tools", "_signatures"),
-        steps=("exports", "capture_ids", "captures", "partners"),
+        steps=("exports", "capture_ids", "captures", "partners", "borrowers", "capture_inputs"),
     ),
     Derivation(
         "counters",
         Scope.CAPTURE,
         reads=("_captures", "_launch_records", "metrics"),
-        steps=("exported_records",),
+        steps=("exported_records", "record_counters"),
         only_with="metrics",
     ),
     Derivation(
         "builds",
         Scope.CAPTURE,
         reads=("_captures", "_partners", "_launch_records", "_group_totals", "_spellings"),
-        steps=("named_groups", "candidates", "build_matches"),
+        steps=("named_groups", "candidates", "build_matches", "build_pairs"),
         only_with="_compilations",
     ),
     Derivation(
         "bodies",
         Scope.CAPTURE,
         reads=("_sources", "_captures", "_group_totals", "_spellings", "_functions", "_devices"),
-        steps=(),
+        steps=("only_bodies",),
         only_with="_functions",
     ),
     Derivation(
@@ -125,7 +126,8 @@ DERIVATIONS = (
             *("_captures", "_partners", "_launch_records", "_group_totals", "_compilations"),
             *("_spellings", "_record_counters", "_build_matches", "_build_pairs", "_only_bodies"),
         ),
-        steps=("counter_pairs", "links"),
+        steps=("counter_pairs", "links", "link_totals"),
+        large_with=("_partners", "_record_counters"),
         only_with="_launch_records",
     ),
     Derivation(
@@ -142,7 +144,7 @@ DERIVATIONS = (
             *("_captures", "_partners", "_launch_records", "_group_totals", "_spellings"),
             *("host_calls", "ranges", "_call_sites"),
         ),
-        steps=("sited_launches", "lent", "captured_calls", "captured"),
+        steps=("sited_launches", "lent", "captured_calls", "captured", "borrowed"),
         only_with="_borrowers",
     ),
     Derivation(
@@ -152,7 +154,10 @@ DERIVATIONS = (
             *("_captures", "_launch_records", "_group_totals", "copies", "graph_launches", "host_calls", "ranges"),
             *("_operators", "_stacks", "_stack_spans", "_call_sites", "_borrowed"),
         ),
-        steps=("work", "contexts", "lanes", "mark_names", "marks", "host_events", "timelines", "step_costs"),
+        steps=(
+            *("work", "contexts", "lanes", "mark_names", "marks", "host_events", "timelines"),
+            *("owners", "step_costs", "steps"),
+        ),
         only_with="_captures",
     ),
 )

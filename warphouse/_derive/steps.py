@@ -62,8 +62,9 @@ def run_steps(
         add_table(connection, f"{schema}.shared_keys", shared_keys)
     stored, given = derivation.tables, set[str]()
     for step in derivation.steps:
-        if query := _query(derivation, step):
-            connection.execute(f"CREATE TABLE {step} AS {query}")
+        query = RULES / derivation.name / f"{step}.sql"
+        if query.exists():
+            connection.execute(f"CREATE TABLE {step} AS {query.read_text(encoding='utf-8')}")
             continue
         module = importlib.import_module(f"{__package__}.rules.{derivation.name}.{step}")
         for name, rows in _named(step, module.build(connection)):
@@ -78,11 +79,6 @@ def run_steps(
             yield from ((table, pa.table(piece)) for piece in rows.to_arrow_reader(_PIECE_ROWS))
 
 
-def _query(derivation: Derivation, step: str) -> str | None:
-    path = RULES / derivation.name / f"{step}.sql"
-    return path.read_text(encoding="utf-8") if path.exists() else None
-
-
 def _named(step: str, built: StepResult) -> Iterator[tuple[str, Pieces]]:
     if isinstance(built, pa.Table):
         yield step, built
@@ -92,9 +88,6 @@ def _named(step: str, built: StepResult) -> Iterator[tuple[str, Pieces]]:
 
 
 def _stored_rows(derivation: Derivation, table: str, is_shared: bool) -> str:
-    """A query for one table's rows. A result that no step reads is never held whole."""
-    step = table.removeprefix("_")
-    query = None if step in derivation.steps else _query(derivation, step)
     columns = ", ".join(
         f"result.{identifier(column.name)}::{column.type} AS {identifier(column.name)}"
         for column in tables()[table].columns
@@ -102,5 +95,4 @@ def _stored_rows(derivation: Derivation, table: str, is_shared: bool) -> str:
     )
     # In a file that several units share, this order lets a filter on the run skip row groups.
     order = "ORDER BY units.run, result.source_id" if is_shared else ""
-    return f"""SELECT {columns} FROM {f"({query})" if query else step} AS result
-        JOIN units USING ({derivation.key}) {order}"""
+    return f"SELECT {columns} FROM {table.removeprefix('_')} AS result JOIN units USING ({derivation.key}) {order}"
