@@ -1,5 +1,6 @@
 """Nsight Systems' Parquet export: a folder with a file for each table of the SQLite export."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
@@ -17,6 +18,9 @@ from warphouse.ingest._nsys.rows import DOMAIN_CREATED, Part, Rows, decoded, row
 
 _SUFFIX = ".parquet"
 _BUFFER_BYTES = 1 << 20
+_BATCH_ROWS = 1 << 16
+# A part decodes its row group from the beginning. Beyond this many parts to a group, copying the table is quicker.
+_PARTS_PER_GROUP = 8
 
 
 def _open(path: Path) -> pq.ParquetFile:
@@ -24,7 +28,7 @@ def _open(path: Path) -> pq.ParquetFile:
     return pq.ParquetFile(path, buffer_size=_BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True)
 
 
-def _batches(path: Path, columns: Sequence[str] | None = None, size: int = 1 << 16) -> Iterator[pa.RecordBatch]:
+def _batches(path: Path, columns: Sequence[str] | None = None, size: int = _BATCH_ROWS) -> Iterator[pa.RecordBatch]:
     with _open(path) as stored:
         yield from stored.iter_batches(size, columns=columns, use_threads=False)
 
@@ -32,6 +36,20 @@ def _batches(path: Path, columns: Sequence[str] | None = None, size: int = 1 << 
 def _group_sizes(path: Path) -> list[int]:
     metadata = pq.read_metadata(path)
     return [metadata.row_group(index).num_rows for index in range(metadata.num_row_groups)]
+
+
+def _rows_of(part: Part, columns: Sequence[str]) -> pa.Table:
+    edges = [0, *accumulate(_group_sizes(part.path))]
+    groups = range(bisect_left(edges, part.first) - 1, bisect_left(edges, part.last))
+    passed, pieces = edges[groups[0]], []
+    with _open(part.path) as stored:
+        for batch in stored.iter_batches(_BATCH_ROWS, groups, columns, use_threads=False):
+            if passed + batch.num_rows >= part.first:
+                pieces.append(batch[max(part.first - 1 - passed, 0) : part.last - passed])
+            passed += batch.num_rows
+            if passed >= part.last:
+                break
+    return pa.Table.from_batches(pieces)
 
 
 def _paths(folder: Input) -> dict[str, Path]:
@@ -68,10 +86,7 @@ class _ParquetRows(Rows):
         return pc.coalesce(*choices, pa.repeat(pa.scalar(b"", pa.large_binary()), rows.num_rows))
 
     def fetch(self, *columns: str, texts: tuple[str, ...] = ()) -> dict[str, pa.Array]:
-        ends = accumulate(_group_sizes(self.part.path))
-        groups = [index for index, end in enumerate(ends) if self.part.first <= end <= self.part.last]
-        with _open(self.part.path) as stored:
-            rows = stored.read_row_groups(groups, self._stored(columns, texts), use_threads=False)
+        rows = _rows_of(self.part, self._stored(columns, texts))
         absent = pa.nulls(rows.num_rows, pa.int64())
         numbers = {name: _signed(rows[name]) if name in self.present else absent for name in columns}
         return numbers | {name: self._text(rows, name) for name in texts}
@@ -103,8 +118,8 @@ class _ParquetRows(Rows):
 
 
 def _with_small_groups(path: Path, step: int, scratch: Path) -> Path:
-    """Parquet is read by row groups, so a table whose groups outgrow a part is copied with smaller ones."""
-    if max(_group_sizes(path)) <= step:
+    """Parquet is read by row groups, so a table whose groups far outgrow a part is copied with smaller ones."""
+    if max(_group_sizes(path)) <= _PARTS_PER_GROUP * step:
         return path
     copy = scratch / path.name
     with pq.ParquetWriter(copy, pq.read_schema(path), use_dictionary=False, write_statistics=False) as writer:
@@ -114,13 +129,16 @@ def _with_small_groups(path: Path, step: int, scratch: Path) -> Path:
 
 
 def _stretches(path: Path, step: int) -> Iterator[tuple[int, int]]:
-    """The first and last row of each run of row groups that fits a part."""
+    """The first and last row of each part: a run of small row groups, or a share of a large one."""
     first, last = 1, 0
     for size in _group_sizes(path):
         if last >= first and last + size >= first + step:
             yield first, last
             first = last + 1
         last += size
+        while last >= first + step:
+            yield first, first + step - 1
+            first += step
     if last >= first:
         yield first, last
 
