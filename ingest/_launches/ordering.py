@@ -111,47 +111,61 @@ def _gaps(launches: pa.Table, reach: dict[Any, int]) -> pa.Array:
     return nullable(starts - before, before != MISSING)
 
 
-def order_launches(
-    parts: Sequence[Waiting], tool: str, out: Output, flush: Callable[[], None], threads: int
-) -> dict[str, Any]:
-    """Add a source's launch records to `out`, flushing after each window. Returns their columns of `_sources`."""
-    spills: defaultdict[str, list[Spill]] = defaultdict(list)
-    for kind, spill in (item for part in parts for item in part.spills.items()):
-        spills[kind].append(spill)
-    for graphs, linked in _in_order(spills["graphs"], partial(link, spills=spills), threads):
-        given = {name: graphs[name] for name in arrow_schema("graph_launches").names[2:-2]}
-        paths = pc.split_pattern(linked["range_path"].cast(pa.string()), PATH_SEPARATOR)
-        out.add("graph_launches", **given, call_start_ns=linked.get("call_start_ns"), range_path=paths)
-        flush()
-    if not spills["launches"]:
-        return {"launch_count": 0}
-    grouper = Grouper(out._source_id, set().union(*(part.spellings for part in parts)))
-    count, rounding = 0, 0.0
-    reach: dict[Any, int] = {}
-    totals, starts, ends = [], [], []
-    for launches, described in _in_order(
-        spills["launches"], lambda rows: grouper.add(rows) | link(rows, spills), threads
-    ):
-        ids = out.record_id(integers(launches["position"]))
+class Ordering:
+    """Makes a source's launch records and graph launches, and what `_sources` says of them."""
+
+    def __init__(self, parts: Sequence[Waiting], tool: str, new_output: Callable[[], Output], threads: int) -> None:
+        self._tool, self._new_output, self._threads = tool, new_output, threads
+        self._spills: defaultdict[str, list[Spill]] = defaultdict(list)
+        for kind, spill in (item for part in parts for item in part.spills.items()):
+            self._spills[kind].append(spill)
+        self._grouper = Grouper(new_output()._source_id, set().union(*(part.spellings for part in parts)))
+        self._count, self._rounding_ns = 0, 0.0
+        self._totals: list[int] = []
+        self._edges: list[int] = []  # The first start and the last end of each window.
+
+    def windows(self) -> Iterator[Output]:
+        """The rows of each window, in order."""
+        spills = self._spills
+        for graphs, linked in _in_order(spills["graphs"], partial(link, spills=spills), self._threads):
+            given = {name: graphs[name] for name in arrow_schema("graph_launches").names[2:-2]}
+            paths = pc.split_pattern(linked["range_path"].cast(pa.string()), PATH_SEPARATOR)
+            out = self._new_output()
+            out.add("graph_launches", **given, call_start_ns=linked.get("call_start_ns"), range_path=paths)
+            yield out
+        reach: dict[Any, int] = {}
+        for launches, described in _in_order(spills["launches"], self._describe, self._threads):
+            given = {name: launches[name] for name in launch_schema().names if name not in ("position", "rounding_ns")}
+            seq = np.arange(self._count, self._count + launches.num_rows)
+            out = self._new_output()
+            out.add("_launch_records", **given | described, tool=self._tool, seq=seq, gap_ns=_gaps(launches, reach))
+            self._add_up(launches)
+            yield out
+
+    def _describe(self, launches: pa.Table) -> dict[str, Any]:
+        ids = self._new_output().record_id(integers(launches["position"]))
         if not np.diff(np.sort(ids)).all():
             raise ReadError("the rows of one launch lie far apart. Sort the file by ID, or export it again")
-        given = {name: launches[name] for name in launch_schema().names if name not in ("position", "rounding_ns")}
-        columns = given | described | {"record_id": ids}
-        seq = np.arange(count, count + len(ids))
-        out.add("_launch_records", **columns, tool=tool, seq=seq, gap_ns=_gaps(launches, reach))
-        flush()
-        count, rounding = count + len(ids), rounding + (pc.sum(launches["rounding_ns"]).as_py() or 0)
-        totals.append(pc.sum(launches["duration_ns"]).as_py())
-        begins, lengths = integers(launches["start_ns"]), integers(launches["duration_ns"])
-        if (timed := (begins != MISSING) & (lengths != MISSING)).any():
-            starts.append(int(begins[timed].min()))
-            ends.append(int((begins + np.maximum(lengths, 1))[timed].max()))
-    known = [total for total in totals if total is not None]
-    return {
-        "launch_count": count,
-        "duration_ns": sum(known) if known else None,
-        "rounding_ns": rounding,
-        "start_ns": min(starts, default=None),
-        "end_ns": max(ends, default=None),
-        "process_ids": sorted(grouper.process_ids) or None,
-    }
+        return self._grouper.add(launches) | link(launches, self._spills) | {"record_id": ids}
+
+    def _add_up(self, launches: pa.Table) -> None:
+        self._count += launches.num_rows
+        self._rounding_ns += pc.sum(launches["rounding_ns"]).as_py() or 0
+        if (total := pc.sum(launches["duration_ns"]).as_py()) is not None:
+            self._totals.append(total)
+        starts, lengths = integers(launches["start_ns"]), integers(launches["duration_ns"])
+        if (timed := (starts != MISSING) & (lengths != MISSING)).any():
+            self._edges += [int(starts[timed].min()), int((starts + np.maximum(lengths, 1))[timed].max())]
+
+    def described(self) -> dict[str, Any]:
+        """The columns of `_sources`, once every window has been taken."""
+        if not self._count:
+            return {"launch_count": 0}
+        return {
+            "launch_count": self._count,
+            "duration_ns": sum(self._totals) if self._totals else None,
+            "rounding_ns": self._rounding_ns,
+            "start_ns": min(self._edges, default=None),
+            "end_ns": max(self._edges, default=None),
+            "process_ids": sorted(self._grouper.process_ids) or None,
+        }

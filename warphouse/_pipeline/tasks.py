@@ -8,11 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from warphouse._parallel import in_threads
 from warphouse._pipeline.discovery import Found, printable
 from warphouse._pipeline.survey import Surveyed
 from warphouse._scratch import delete_abandoned, scratch_folder
@@ -21,7 +23,7 @@ from warphouse._store.log import DataFile, Reading
 from warphouse._store.parquet import write_file
 from warphouse.errors import ReadError, WarphouseError
 from warphouse.ingest import Input, Output, _limits
-from warphouse.ingest._launches.ordering import Waiting, order_launches, set_aside
+from warphouse.ingest._launches.ordering import Ordering, Waiting, set_aside
 from warphouse.ingest._launches.ranks import rank_in_path
 from warphouse.ingest._output import Problem
 from warphouse.ingest._reader import Reader, readers
@@ -170,13 +172,19 @@ def _small_bytes(file: Input) -> int:
     return _SMALL_BYTES // max(file.size // (8 * _limits.PART_BYTES), 1)
 
 
+def _stored(job: Job, file: Input, out: Output) -> Rows:
+    rows = Rows()
+    rows.take(out, job.backend, _small_bytes(file))
+    return rows
+
+
 def read_part(job: Job, file: Input, part: Any, index: int) -> PartResult:
-    out, rows = job.output(index), Rows()
+    out = job.output(index)
     with _as_refusal(job, file):
         job.reader.read(file, part, out)
         out._close()
         waiting = set_aside(out, file.scratch / f"part{index}")
-        rows.take(out, job.backend, _small_bytes(file))
+        rows = _stored(job, file, out)
     return PartResult(rows, waiting, out._problems, out._unlisted_problems, out._rank)
 
 
@@ -221,12 +229,11 @@ def finish(job: Job, plan: Plan, results: Sequence[PartResult], threads: int = 1
             raise ReadError(f"{damage.message.partition(';')[0]}. Without --strict, the rest is loaded", damage.line)
         for result in results:
             rows.extend(result.rows)
-        waiting = [result.waiting for result in results]
-        described = order_launches(
-            waiting, job.tool.name, out, lambda: rows.take(out, job.backend, _small_bytes(plan.file)), threads
-        )
+        ordering = Ordering([result.waiting for result in results], job.tool.name, job.output, threads)
+        for stored in in_threads(partial(_stored, job, plan.file), ordering.windows(), threads):
+            rows.extend(stored)
         ranks = [result.rank for result in results if result.rank is not None]
-        described |= {
+        described = ordering.described() | {
             "path": printable(found.path),
             "format": job.reader.format,
             "tool": job.tool.name,
