@@ -50,32 +50,37 @@ chosen AS (
 ),
 
 measured AS (
-    SELECT run, source_id, counters_record_id, map(list(counter), list(value)) AS value
+    SELECT
+        run,
+        source_id,
+        counters_record_id,
+        max(if(counter = 'occupancy_pct', value, NULL)) AS occupancy_pct,
+        max(if(counter = 'theoretical_occupancy_pct', value, NULL)) AS theoretical_occupancy_pct,
+        max(if(counter = 'compute_pct', value, NULL)) AS compute_pct,
+        max(if(counter = 'memory_pct', value, NULL)) AS memory_pct,
+        max(if(counter = 'dram_pct', value, NULL)) AS dram_pct,
+        max(if(counter = 'tensor_pct', value, NULL)) AS tensor_pct,
+        max(if(counter = 'l1_hit_pct', value, NULL)) AS l1_hit_pct,
+        max(if(counter = 'l2_hit_pct', value, NULL)) AS l2_hit_pct,
+        max(if(counter = 'executed_instructions', value, NULL)) AS executed_instructions,
+        max(if(counter = 'ipc', value, NULL)) AS ipc,
+        max(if(counter = 'waves', value, NULL)) AS waves,
+        max(if(counter = 'clock_hz', value, NULL)) AS clock_hz,
+        max(if(counter = 'dram_read_bytes', value, NULL)) AS dram_read_bytes,
+        max(if(counter = 'dram_written_bytes', value, NULL)) AS dram_written_bytes,
+        max(if(counter = 'dram_bytes', value, NULL)) AS dram_bytes,
+        max(if(counter = 'dram_bytes_per_s', value, NULL)) AS dram_bytes_per_s,
+        max(if(counter = 'duration_ns', value, NULL)) AS duration_ns
     FROM chosen
     GROUP BY ALL
 )
 
 SELECT
-    run,
-    source_id,
-    counters_record_id,
-    value['occupancy_pct'] AS occupancy_pct,
-    value['theoretical_occupancy_pct'] AS theoretical_occupancy_pct,
-    value['compute_pct'] AS compute_pct,
-    value['memory_pct'] AS memory_pct,
-    value['dram_pct'] AS dram_pct,
-    value['tensor_pct'] AS tensor_pct,
-    value['l1_hit_pct'] AS l1_hit_pct,
-    value['l2_hit_pct'] AS l2_hit_pct,
-    value['executed_instructions'] AS executed_instructions,
-    value['ipc'] AS ipc,
-    value['waves'] AS waves,
-    value['clock_hz'] AS clock_hz,
-    value['dram_read_bytes'] AS dram_read_bytes,
-    value['dram_written_bytes'] AS dram_written_bytes,
-    coalesce(
-        value['dram_bytes'],
-        value['dram_read_bytes'] + value['dram_written_bytes'],
-        round(value['dram_bytes_per_s'] * value['duration_ns'] / 1e9)
-    ) AS dram_bytes
+    * REPLACE (
+        coalesce(
+            dram_bytes,
+            dram_read_bytes + dram_written_bytes,
+            round(dram_bytes_per_s * duration_ns / 1e9)
+        ) AS dram_bytes
+    )
 FROM measured
