@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from warphouse.errors import ReadError
 from warphouse.ingest import _limits
 
 _LINE_END = re.compile(rb"\n")
+_SCAN_BYTES = 1 << 20  # A block of this size stays in the processor's cache.
 
 
 class Span(NamedTuple):
@@ -68,9 +71,8 @@ class Input:
 
     def find_all(self, needle: bytes) -> Iterator[int]:
         """The offset of each occurrence, in little memory."""
-        step = 1 << 20
-        for start in range(0, self.size, step):
-            block, at = self.read(Span(start, start + step + len(needle) - 1)), -1
+        for start in range(0, self.size, _SCAN_BYTES):
+            block, at = self.read(Span(start, start + _SCAN_BYTES + len(needle) - 1)), -1
             while (at := block.find(needle, at + 1)) >= 0:
                 yield start + at
 
@@ -78,7 +80,8 @@ class Input:
         """The line, from 1, that each byte offset lies on."""
         numbers, line, reached = {}, 1, 0
         for offset in sorted(set(offsets)):
-            for start in range(reached, offset, _limits.PART_BYTES):
-                line += self.read(Span(start, min(start + _limits.PART_BYTES, offset))).count(b"\n")
+            for start in range(reached, offset, _SCAN_BYTES):
+                block = np.frombuffer(self.read(Span(start, min(start + _SCAN_BYTES, offset))), np.uint8)
+                line += int(np.count_nonzero(block == ord("\n")))
             numbers[offset], reached = line, offset
         return numbers
