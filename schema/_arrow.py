@@ -70,7 +70,13 @@ def build(schema: pa.Schema, columns: Mapping[str, Any]) -> pa.Table:
     return pa.table({field.name: _column(columns.get(field.name), field.type, length) for field in schema})
 
 
-def concatenate(pieces: Sequence[pa.Table], schema: pa.Schema) -> pa.Table:
+def concatenate(pieces: Sequence[pa.Table], schema: pa.Schema | None = None) -> pa.Table:
+    """Pieces that differ, as when only some keep their text as a dictionary, are cast to the schema or to plain text."""
     if all(piece.schema == pieces[0].schema for piece in pieces):
         return pa.concat_tables(pieces)
+    schema = schema or pa.schema((field.name, _plain(field.type)) for field in pieces[0].schema)
     return pa.concat_tables(piece.cast(schema) for piece in pieces)
+
+
+def _plain(kind: pa.DataType) -> pa.DataType:
+    return kind.value_type if pa.types.is_dictionary(kind) else kind

@@ -48,5 +48,4 @@ def read_spills(spills: Sequence[Spill], first: int, last: int) -> pa.Table | No
                 pieces.append(batch if touches.all() else batch.filter(touches))
     if not any(piece.num_rows for piece in pieces):
         return None
-    plain = pa.schema((f.name, getattr(f.type, "value_type", f.type)) for f in pieces[0].schema)
-    return concatenate(pieces, plain).combine_chunks()
+    return concatenate(pieces).combine_chunks()

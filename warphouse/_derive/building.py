@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from warphouse._derive import steps
-from warphouse._derive.filing import UNIT_COLUMN, in_files, with_units
+from warphouse._derive.filing import UNIT_COLUMN, Result, with_units
 from warphouse._derive.index import Built, DerivedFile, Index, Shelf
 from warphouse._derive.places import Places
 from warphouse._derive.registry import DERIVATIONS, Derivation, Scope, builtin_tools_view, versioned_names
@@ -155,13 +155,14 @@ class Builder:
         has_keys = derivation.scope is Scope.RUN_AND_SHARED_KEYS
         shared_keys = _shared_keys_table(self._units.shared_keys) if has_keys else None
 
-        def write(result: steps.Result) -> DerivedFile:
+        def write(result: Result) -> DerivedFile:
             table, rows = result
             return self._write(table, with_units(rows, batch, derivation.key))
 
         with self._database.cursor() as connection, steps.own_schema(connection, derivation):
             connection.execute(";".join(self._restricted(name, runs, sources) for name in derivation.reads))
-            files = in_files(steps.run_steps(connection, derivation, batch, shared_keys))
+            results = steps.run_steps(connection, derivation, batch, shared_keys)
+            files = ((table, rows) for table, rows in results if rows.num_rows)
             return list(in_threads(write, files, self._threads))
 
     def _files_with(self, table: str, runs: Collection[str], sources: set[int]) -> Sequence[DataFile]:

@@ -1,43 +1,47 @@
-"""Turns the rows that a derivation gives into the contents of files."""
+"""Gathers the pieces that a derivation gives, and labels the rows that are stored."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from warphouse._derive.steps import Result
 from warphouse._derive.units import Unit
 from warphouse.ingest._arrays import flat
-from warphouse.schema._arrow import arrow_schema, coded, concatenate
+from warphouse.schema._arrow import coded, concatenate
 
 UNIT_COLUMN = "_unit"
 # Each thread holds a file's rows while it writes them.
-_FILE_ROWS = 1 << 18
+FILE_ROWS = 1 << 18
 _FILE_BYTES = 24 << 20
 
+Result: TypeAlias = tuple[str, pa.Table]  # A table's name, and some of its rows.
 
-def in_files(results: Iterable[Result]) -> Iterator[Result]:
-    """The same rows, a file's worth of one table at a time."""
-    held: defaultdict[str, list[pa.Table]] = defaultdict(list)
-    rows: defaultdict[str, int] = defaultdict(int)
-    sizes: defaultdict[str, int] = defaultdict(int)
+
+@dataclass
+class _Held:
+    pieces: list[pa.Table] = field(default_factory=list)
+    rows: int = 0
+    size_bytes: int = 0
+
+    def joined(self) -> pa.Table:
+        return concatenate([piece for piece in self.pieces if piece.num_rows] or self.pieces[:1])
+
+
+def gathered(results: Iterable[Result]) -> Iterator[Result]:
+    """The same rows, a file's worth of one table at a time. A table without rows is given too."""
+    tables: defaultdict[str, _Held] = defaultdict(_Held)
     for table, piece in results:
-        if not piece.num_rows:
-            continue
-        held[table].append(piece)
-        rows[table] += piece.num_rows
-        sizes[table] += piece.nbytes
-        if rows[table] >= _FILE_ROWS or sizes[table] >= _FILE_BYTES:
-            rows[table] = sizes[table] = 0
-            yield table, _joined(table, held.pop(table))
-    for table, pieces in held.items():
-        yield table, _joined(table, pieces)
-
-
-def _joined(table: str, pieces: Sequence[pa.Table]) -> pa.Table:
-    declared = arrow_schema(table)
-    return concatenate(pieces, pa.schema(map(declared.field, pieces[0].column_names)))
+        held = tables[table]
+        held.pieces.append(piece)
+        held.rows += piece.num_rows
+        held.size_bytes += piece.nbytes
+        if held.rows >= FILE_ROWS or held.size_bytes >= _FILE_BYTES:
+            yield table, tables.pop(table).joined()
+    for table, held in tables.items():
+        yield table, held.joined()
 
 
 def with_units(rows: pa.Table, batch: Sequence[Unit], key: str) -> pa.Table:

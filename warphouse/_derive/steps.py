@@ -8,30 +8,23 @@ from typing import TypeAlias
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from warphouse._derive.filing import FILE_ROWS, Result, gathered
 from warphouse._derive.registry import RULES, Derivation
 from warphouse._derive.units import Unit
 from warphouse.schema._definitions import tables
 from warphouse.schema._statements import identifier
 
-_PIECE_ROWS = 1 << 17
-
 Pieces: TypeAlias = pa.Table | Iterable[pa.Table]
 # What a Python step's `build` returns: its one result, or several by name. It may also yield them part by part.
+# Each result needs a piece, if only an empty one, to give its columns.
 StepResult: TypeAlias = pa.Table | Mapping[str, Pieces] | Iterable[Mapping[str, Pieces]]
-Result: TypeAlias = tuple[str, pa.Table]  # A stored table's name, and some of its rows.
 
 
-def _each(rows: Pieces) -> Iterable[pa.Table]:
-    return [rows] if isinstance(rows, pa.Table) else rows
-
-
-def add_table(connection: DuckDBPyConnection, name: str, rows: Pieces) -> None:
-    """Create a table, or add to it. The first piece gives its columns, so there must be one, if only an empty one."""
-    # On a cursor of its own, since a statement would end the query that the pieces may be streaming from.
+def _add_table(connection: DuckDBPyConnection, name: str, rows: pa.Table, is_new: bool = True) -> None:
+    # On a cursor of its own, since a statement would end the query that the rows may be streaming from.
     with connection.cursor() as writer:
-        for piece in _each(rows):
-            writer.register("_given", piece)
-            writer.execute(f"CREATE TABLE IF NOT EXISTS {name} AS FROM _given LIMIT 0; INSERT INTO {name} FROM _given")
+        writer.register("_given", rows)
+        writer.execute(f"CREATE TABLE {name} AS FROM _given" if is_new else f"INSERT INTO {name} FROM _given")
 
 
 @contextmanager
@@ -51,15 +44,15 @@ def _schema(derivation: Derivation) -> str:
 def run_steps(
     connection: DuckDBPyConnection, derivation: Derivation, batch: Sequence[Unit], shared_keys: pa.Table | None
 ) -> Iterator[Result]:
-    """The rows to store, piece by piece. The steps see the batch as the table `units`."""
+    """The rows to store, a file's worth at a time. The steps see the batch as the table `units`."""
     units = {
         "run": pa.array([unit.run for unit in batch], pa.string()),
         "source_id": pa.array([unit.source_id for unit in batch], pa.int64()),
     }
     schema = _schema(derivation)
-    add_table(connection, f"{schema}.units", pa.table(units))
+    _add_table(connection, f"{schema}.units", pa.table(units))
     if shared_keys is not None:
-        add_table(connection, f"{schema}.shared_keys", shared_keys)
+        _add_table(connection, f"{schema}.shared_keys", shared_keys)
     stored, given = derivation.tables, set[str]()
     for step in derivation.steps:
         query = RULES / derivation.name / f"{step}.sql"
@@ -67,24 +60,25 @@ def run_steps(
             connection.execute(f"CREATE TABLE {step} AS {query.read_text(encoding='utf-8')}")
             continue
         module = importlib.import_module(f"{__package__}.rules.{derivation.name}.{step}")
-        for name, rows in _named(step, module.build(connection)):
+        for name, rows in gathered(_named(step, module.build(connection))):
             if name in stored:
-                given.add(name)
-                yield from ((name, piece) for piece in _each(rows))
+                yield name, rows
             else:
-                add_table(connection, f"{schema}.{name}", rows)
+                _add_table(connection, f"{schema}.{name}", rows, is_new=name not in given)
+            given.add(name)
     for table in stored:
         if table not in given:
             rows = connection.sql(_stored_rows(derivation, table, is_shared=len(batch) > 1))
-            yield from ((table, pa.table(piece)) for piece in rows.to_arrow_reader(_PIECE_ROWS))
+            yield from ((table, pa.table(piece)) for piece in rows.to_arrow_reader(FILE_ROWS))
 
 
-def _named(step: str, built: StepResult) -> Iterator[tuple[str, Pieces]]:
+def _named(step: str, built: StepResult) -> Iterator[Result]:
     if isinstance(built, pa.Table):
         yield step, built
-    else:
-        for part in [built] if isinstance(built, Mapping) else built:
-            yield from part.items()
+        return
+    for part in [built] if isinstance(built, Mapping) else built:
+        for name, rows in part.items():
+            yield from ((name, piece) for piece in ([rows] if isinstance(rows, pa.Table) else rows))
 
 
 def _stored_rows(derivation: Derivation, table: str, is_shared: bool) -> str:
