@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from warphouse._parallel import in_threads
 from warphouse.errors import ReadError
 from warphouse.ingest import _limits
 
@@ -35,6 +37,7 @@ class Input:
     decimal_mark: str | None = None  # "." or ",", from --decimal, for a reader that sets `uses_decimal`.
     part_bytes: int = _limits.PART_BYTES  # About how much of the file one part should cover.
     files: Mapping[str, "Input"] = field(default_factory=dict, hash=False)
+    _threads: int = field(default=1, compare=False, repr=False)  # How many cores a scan of the whole file may use.
 
     def read(self, span: Span | None = None) -> bytes:
         """The bytes of a span, or of a whole file that is small enough to hold."""
@@ -71,17 +74,24 @@ class Input:
 
     def find_all(self, needle: bytes) -> Iterator[int]:
         """The offset of each occurrence, in little memory."""
-        for start in range(0, self.size, _SCAN_BYTES):
-            block, at = self.read(Span(start, start + _SCAN_BYTES + len(needle) - 1)), -1
+
+        def find(start: int) -> list[int]:
+            block, at, found = self.read(Span(start, start + _SCAN_BYTES + len(needle) - 1)), -1, []
             while (at := block.find(needle, at + 1)) >= 0:
-                yield start + at
+                found.append(start + at)
+            return found
+
+        for found in in_threads(find, range(0, self.size, _SCAN_BYTES), self._threads):
+            yield from found
 
     def line_numbers(self, offsets: Iterable[int]) -> dict[int, int]:
         """The line, from 1, that each byte offset lies on."""
-        numbers, line, reached = {}, 1, 0
-        for offset in sorted(set(offsets)):
-            for start in range(reached, offset, _SCAN_BYTES):
-                block = np.frombuffer(self.read(Span(start, min(start + _SCAN_BYTES, offset))), np.uint8)
-                line += int(np.count_nonzero(block == ord("\n")))
-            numbers[offset], reached = line, offset
-        return numbers
+
+        def line_ends(span: tuple[int, int]) -> int:
+            starts = range(*span, _SCAN_BYTES)
+            blocks = (self.read(Span(start, min(start + _SCAN_BYTES, span[1]))) for start in starts)
+            return sum(int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) for block in blocks)
+
+        ordered = sorted(set(offsets))
+        counts = in_threads(line_ends, pairwise([0, *ordered]), self._threads)
+        return {offset: 1 + count for offset, count in zip(ordered, accumulate(counts), strict=True)}

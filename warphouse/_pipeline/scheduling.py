@@ -32,8 +32,9 @@ def read_all(jobs: Sequence[Job], workers: Workers, advance: Callable[[int], Non
     """Each job's outcome, as it comes. `advance` hears of the input bytes that have been read."""
     with tempfile.TemporaryDirectory(dir=scratch_folder(), ignore_cleanup_errors=True) as folder:
         scratch = Path(folder) if workers.share_disk else None
+        cores_each = max(workers.count // max(len(jobs), 1), 1)
         queue: deque[tuple[_Reading, int | None, tuple[Any, ...]]] = deque(
-            (_Reading(job), None, (tasks.load, job, scratch)) for job in jobs
+            (_Reading(job), None, (tasks.load, job, scratch, cores_each)) for job in jobs
         )
         running: dict[Any, tuple[_Reading, int | None]] = {}
         while queue or running:

@@ -155,7 +155,7 @@ def _plain_folder(job: Job, found: Found, scratch: Path) -> tuple[Input, list[Pr
     return Input(folder, size, scratch, job.decimal_mark, job.part_bytes, files), problems
 
 
-def _plan(job: Job, scratch: Path) -> Plan:
+def _plan(job: Job, scratch: Path, threads: int) -> Plan:
     found = job.surveyed.candidate.file
     with _as_refusal(job):
         if found.members:
@@ -164,7 +164,7 @@ def _plan(job: Job, scratch: Path) -> Plan:
             file, whole = _plain(job, found, scratch)
             problems = [] if whole else [Problem("error", _CUT_SHORT)]
     with _as_refusal(job, file):
-        return Plan(file, job.reader.split(file), problems)
+        return Plan(file, job.reader.split(replace(file, _threads=threads)), problems)
 
 
 def _small_bytes(file: Input) -> int:
@@ -255,14 +255,14 @@ def finish(job: Job, plan: Plan, results: Sequence[PartResult], threads: int = 1
     return rows
 
 
-def load(job: Job, shared_scratch: Path | None) -> Rows | Plan:
+def load(job: Job, shared_scratch: Path | None, threads: int = 1) -> Rows | Plan:
     """Read a whole file. Where workers share a scratch folder, a large one comes back as a plan for them all."""
     with _as_refusal(job):
         if not shared_scratch:
             delete_abandoned()  # On a cluster's worker, nothing else would.
         scratch, plan = Path(tempfile.mkdtemp(dir=shared_scratch or scratch_folder())), None
     try:
-        planned = _plan(job, scratch)
+        planned = _plan(job, scratch, threads)
         if shared_scratch and len(planned.parts) > 1 and planned.file.size > job.part_bytes:
             plan = planned
             return plan
