@@ -10,13 +10,14 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from warphouse._derive import current
 from warphouse._derive.index import IN_WAREHOUSE, Shelf
 from warphouse._derive.places import Places, cache_folder
-from warphouse._derive.registry import INGEST, SHARED_CODE, builtin_tools_view
+from warphouse._derive.registry import INGEST, SHARED_CODE, builtin_tools_view, import_rules, versioned_names
 from warphouse._hashing import checksum, make_id
 from warphouse._store.backend import Backend
 from warphouse._store.engine import engine
@@ -46,6 +47,16 @@ def _definitions_id() -> int:
     files = sorted(path for folder in folders for path in folder.rglob("*") if path.suffix in (".sql", ".py"))
     files += [*sorted(INGEST.glob("*/__init__.py")), INGEST / "_tool.py", *SHARED_CODE]  # Tools are declared there.
     return make_id(duckdb.__version__, *(part for path in files for part in (path.name, path.read_bytes())))
+
+
+# What `publish` does first whatever was committed, and keeps for the life of the process.
+PREPARATIONS: tuple[Callable[[], object], ...] = (
+    partial(import_module, "duckdb"),
+    partial(import_module, "warphouse._derive.building"),
+    partial(versioned_names, ()),
+    _definitions_id,
+    import_rules,
+)
 
 
 def _stamp(places: Places, head: tuple[int, str]) -> list[object]:

@@ -2,7 +2,9 @@
 
 from enum import Enum, auto
 from functools import cache
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
 from warphouse._hashing import make_id
@@ -161,6 +163,19 @@ DERIVATIONS = (
         only_with="_captures",
     ),
 )
+
+
+def python_step(derivation: Derivation, step: str) -> ModuleType | None:
+    """None for a step in SQL."""
+    if (RULES / derivation.name / f"{step}.sql").exists():
+        return None
+    return import_module(f"{__package__}.rules.{derivation.name}.{step}")
+
+
+def import_rules() -> None:
+    for derivation in DERIVATIONS:
+        for step in derivation.steps:
+            python_step(derivation, step)
 
 
 def builtin_tools_view(schema: str = "main") -> str:

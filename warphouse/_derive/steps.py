@@ -1,6 +1,5 @@
 """Runs the steps of one derivation for a batch of units."""
 
-import importlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias
@@ -9,7 +8,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from warphouse._derive.filing import FILE_ROWS, Result, gathered
-from warphouse._derive.registry import RULES, Derivation
+from warphouse._derive.registry import RULES, Derivation, python_step
 from warphouse._derive.units import Unit
 from warphouse.schema._definitions import tables
 from warphouse.schema._statements import identifier
@@ -55,11 +54,11 @@ def run_steps(
         _add_table(connection, f"{schema}.shared_keys", shared_keys)
     stored, given = derivation.tables, set[str]()
     for step in derivation.steps:
-        query = RULES / derivation.name / f"{step}.sql"
-        if query.exists():
-            connection.execute(f"CREATE TABLE {step} AS {query.read_text(encoding='utf-8')}")
+        module = python_step(derivation, step)
+        if module is None:
+            query = (RULES / derivation.name / f"{step}.sql").read_text(encoding="utf-8")
+            connection.execute(f"CREATE TABLE {step} AS {query}")
             continue
-        module = importlib.import_module(f"{__package__}.rules.{derivation.name}.{step}")
         for name, rows in gathered(_named(step, module.build(connection))):
             if name in stored:
                 yield name, rows

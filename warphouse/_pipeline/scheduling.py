@@ -1,6 +1,5 @@
 """Keeps the workers busy with whole small files and the parts of large ones, holding few in hand at once."""
 
-import importlib
 import shutil
 import tempfile
 from collections import deque
@@ -28,8 +27,14 @@ class _Reading:
     credited: int = 0
 
 
-def read_all(jobs: Sequence[Job], workers: Workers, advance: Callable[[int], None]) -> Generator[tuple[Job, Outcome]]:
-    """Each job's outcome, as it comes. `advance` hears of the input bytes that have been read."""
+def read_all(
+    jobs: Sequence[Job], workers: Workers, advance: Callable[[int], None], chores: Sequence[Callable[[], object]]
+) -> Generator[tuple[Job, Outcome]]:
+    """Each job's outcome, as it comes. `advance` hears of the input bytes that have been read.
+
+    `chores` are done here while the workers read, one between two rounds, so that no worker waits long.
+    """
+    left = iter(chores)
     with tempfile.TemporaryDirectory(dir=scratch_folder(), ignore_cleanup_errors=True) as folder:
         scratch = Path(folder) if workers.share_disk else None
         cores_each = max(workers.count // max(len(jobs), 1), 1)
@@ -42,8 +47,8 @@ def read_all(jobs: Sequence[Job], workers: Workers, advance: Callable[[int], Non
                 reading, index, call = queue.popleft()
                 if not reading.ended:
                     running[workers.submit(*call)] = (reading, index)
-            if len(running) < workers.count:
-                importlib.import_module("warphouse._derive.building")  # It is needed next, and now a core is idle.
+            if workers.count > 1 and (chore := next(left, None)):
+                chore()
             for future in workers.first_done(running) if running else ():
                 reading, index = running.pop(future)
                 job, outcome = reading.job, _outcome(future)
