@@ -30,8 +30,10 @@ from warphouse.schema._statements import category_statements, literal, rows_of_f
 _MEGABYTES_PER_THREAD = 200
 # Planning a scan of Parquet takes longer than loading a table of this size, and most are scanned several times.
 _LOADED_ROWS = 20_000
-# Below this, a derivation spends most of its time planning. It needs no threads, and may run beside others.
+# Below this, a derivation spends most of its time planning. It needs no threads.
 _ONE_THREAD_ROWS = 100_000
+# Each thread comes with memory, so more threads allow a larger derivation beside the others.
+_SMALL_ROWS_PER_THREAD = 50_000
 _LISTED_RUNS = 3
 
 
@@ -67,14 +69,14 @@ class Builder:
 
     def _plan(self, derivation: Derivation, present: set[str]) -> Work:
         change = self._change(derivation, present)
-        is_large = self._is_large(derivation, change.missing)
+        rows = self._rows_read(derivation, change.missing)
 
         def update() -> None:
-            if is_large:
+            if rows >= _ONE_THREAD_ROWS:
                 self._database.execute(f"SET threads = {self._threads}")
             self._update(derivation, change)
 
-        return Work(update, is_large)
+        return Work(update, is_large=rows >= _SMALL_ROWS_PER_THREAD * self._threads)
 
     def _key(self, derivation: Derivation) -> str:
         return versioned_names(self._places.own_rules)[derivation.name]
@@ -87,15 +89,13 @@ class Builder:
         files = [file for file in built.files if not kept.isdisjoint(file.sources)]
         return _Change(kept, files, [unit for unit in wanted.values() if unit.id not in kept])
 
-    def _is_large(self, derivation: Derivation, units: Sequence[Unit]) -> bool:
+    def _rows_read(self, derivation: Derivation, units: Sequence[Unit]) -> float:
         """Each count may be too high: one includes tables that it does not read, and one the rows of other units."""
-        if sum(map(self._units.rows, units)) < _ONE_THREAD_ROWS:
-            return False
         runs, sources = _runs_and_sources(units)
         if not any(self._files_with(table, runs, sources) for table in derivation.large_with or derivation.reads):
-            return False
+            return 0
         files = (file for table in derivation.reads for file in self._files_with(table, runs, sources))
-        return sum(file.rows for file in files) >= _ONE_THREAD_ROWS
+        return min(sum(map(self._units.rows, units)), sum(file.rows for file in files))
 
     def _update(self, derivation: Derivation, change: _Change) -> None:
         files = [self._with_only(change.kept, file) for file in change.kept_files]
