@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, nullcontext, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
+from warphouse._parallel import in_threads, worker_count
 from warphouse._pipeline.committing import Batch, by_run, clash
 from warphouse._pipeline.discovery import Candidate, printable
 from warphouse._pipeline.summary import FileResult
 from warphouse._pipeline.survey import Surveyed, result, survey
 from warphouse._scratch import delete_abandoned
-from warphouse._store.log import Log, Reading
+from warphouse._store.log import Log, Reading, Source
 from warphouse.errors import CommitUnknownError, MissingExtraError, StoreError
 
 if TYPE_CHECKING:
@@ -34,6 +35,12 @@ class Options(NamedTuple):
     progress: Callable[[int, int], None] | None = None  # Hears of the bytes read so far, and in all.
     cluster: Workers | None = None
     chores: Sequence[Callable[[], object]] = ()  # What may be done ahead of time, while workers read.
+
+
+def _survey_here(calls: Sequence[tuple[Candidate, Source | None, str | None, bool]]) -> Iterator[Surveyed | FileResult]:
+    """Hashing lets other threads run, so large files are looked at side by side."""
+    large = sum(candidate.file.size > _WORTH_A_POOL_BYTES for candidate, *_ in calls)
+    return in_threads(lambda call: survey(*call), calls, max(min(large, worker_count()), 1))
 
 
 class Ingest:
@@ -68,7 +75,7 @@ class Ingest:
             (candidate, at_path.get((candidate.run, printable(candidate.file.path))), options.decimal, options.strict)
             for candidate in candidates
         ]
-        for seen in options.cluster.map(survey, calls) if options.cluster else (survey(*call) for call in calls):
+        for seen in options.cluster.map(survey, calls) if options.cluster else _survey_here(calls):
             if isinstance(seen, FileResult):
                 self._results.append(seen)
             else:
