@@ -73,7 +73,8 @@ class Builder:
 
         def update() -> None:
             if rows >= _ONE_THREAD_ROWS:
-                self._database.execute(f"SET threads = {self._threads}")
+                with self._database.cursor() as connection:
+                    connection.execute(f"SET threads = {self._threads}")
             self._update(derivation, change)
 
         return Work(update, is_large=rows >= _SMALL_ROWS_PER_THREAD * self._threads)

@@ -233,7 +233,7 @@ def finish(job: Job, plan: Plan, results: Sequence[PartResult], threads: int = 1
         for stored in in_threads(partial(_stored, job, plan.file), ordering.windows(), threads):
             rows.extend(stored)
         ranks = [result.rank for result in results if result.rank is not None]
-        described = ordering.described() | {
+        described: dict[str, Any] = ordering.described() | {
             "path": printable(found.path),
             "format": job.reader.format,
             "tool": job.tool.name,
