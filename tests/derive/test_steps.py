@@ -9,6 +9,7 @@ from programs import model, span, trace
 import warphouse
 from helpers import K, nsys, torch
 from warphouse._derive import building
+from warphouse._derive.rules.common import staging
 from warphouse._derive.rules.steps import timelines
 
 LAYERS = ["embed", *["norm", "gemm", "add"] * 3, "head"]
@@ -114,6 +115,8 @@ def sql(tmp_path_factory):
     wh = warphouse.open(tmp_path_factory.mktemp("warehouse"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(timelines, "WINDOW_ROWS", 16)
+        patch.setattr(staging, "PIECE_ROWS", 7)
+        patch.setattr(staging, "_MEMORY_BYTES", 2000)
         patch.setattr(building, "_ONE_THREAD_ROWS", 0)
         patch.setenv("WARPHOUSE_WORKERS", "3")
         wh.ingest(*root.iterdir())
@@ -143,6 +146,16 @@ def test_costs_equal_a_count_of_each_nanosecond(sql, seed):
         start = end
     found = sql("SELECT step, kernel_name, sum(time_ns) FROM step_costs WHERE run = ? GROUP BY ALL", f"random{seed}")
     assert {(step, name): ns for step, name, ns in found if ns} == expected
+
+
+@pytest.mark.parametrize("seed", range(RANDOM_RUNS))
+def test_a_step_that_lies_in_several_windows_has_each_launch_once(sql, seed):
+    inside = [k for k in random_work(seed) if 0 <= k.call < 3000 and k.call % 1000 < 900]
+    expected = Counter((k.call // 1000, k.name) for k in inside)
+    found = sql("SELECT step, kernel_name, launches FROM step_costs WHERE run = ? AND launches > 0", f"random{seed}")
+    assert sorted(found) == sorted((*key, count) for key, count in expected.items())
+    totals = sql("SELECT step, kernel_ns FROM steps WHERE run = ? ORDER BY step", f"random{seed}")
+    assert totals == [(step, sum(k.ns for k in inside if k.call // 1000 == step)) for step in range(3)]
 
 
 PLACES = (

@@ -142,6 +142,10 @@ class Builder:
                 return self._run(derivation, batch)
         except duckdb.InterruptException:
             raise KeyboardInterrupt from None
+        except OSError as error:
+            raise StoreError(
+                f"cannot derive the {derivation.name}: {error}. Check the space in the temporary folder (TMPDIR)"
+            ) from error
         except duckdb.Error as error:
             runs = ", ".join(sorted({unit.run for unit in batch})[:_LISTED_RUNS])
             raise StoreError(

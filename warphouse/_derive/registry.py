@@ -156,10 +156,7 @@ DERIVATIONS = (
             *("_captures", "_launch_records", "_group_totals", "copies", "graph_launches", "host_calls", "ranges"),
             *("_operators", "_stacks", "_stack_spans", "_call_sites", "_borrowed"),
         ),
-        steps=(
-            *("work", "contexts", "lanes", "mark_names", "marks", "host_events", "timelines"),
-            *("owners", "step_costs", "steps"),
-        ),
+        steps=("mark_names", "timelines", "owners", "steps"),
         only_with="_captures",
     ),
 )

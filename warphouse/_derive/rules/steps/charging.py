@@ -58,7 +58,7 @@ def _between(ordered: Integers, first: int, last: int) -> Integers:
 class WorkOwners:
     """For rows of work.sql."""
 
-    def __init__(self, work: pa.Table | pa.RecordBatch, phases: Phases) -> None:
+    def __init__(self, work: pa.Table, phases: Phases) -> None:
         calls, starts = integers(work["call_ns"]), integers(work["start_ns"])
         self._phases, self._phase_codes = phases, phases.at(calls)
         self._context_ids = integers(work["context_id"])
@@ -92,6 +92,8 @@ class Window(NamedTuple):
     first: int
     last: int
     work: pa.Table
+    parts: Integers  # Of the work, into PARTS.
+    returned: Integers  # When the call that launched each piece of work returned.
     host: Host
 
 
@@ -103,12 +105,12 @@ class Costs(NamedTuple):
 
 def costs(window: Window, step_edges: Integers, phases: Phases) -> Costs:
     """The owners of a window's time."""
-    _, first, last, work, host = window
+    first, last, work, host = window.first, window.last, window.work, window.host
     starts, ends = integers(work["start_ns"]), integers(work["end_ns"])
     order = outer_first(starts, ends, integers(work["context_id"]))
     starts, ends = starts[order], ends[order]
     cuts = distinct_times([_between(step_edges, first, last), np.array([first, last])], first, last)
-    edges, running = sweep(starts, ends, integers(work["part"])[order], cuts)
+    edges, running = sweep(starts, ends, window.parts[order], cuts)
     steps, is_busy = last_at_or_before(step_edges, edges[:-1]), running >= 0
     owner_ids = WorkOwners(work, phases).ids[order[running[is_busy]]]
     busy = charges(steps[is_busy], owner_ids, time_ns=np.diff(edges)[is_busy])
@@ -119,7 +121,7 @@ def costs(window: Window, step_edges: Integers, phases: Phases) -> Costs:
     is_idle = ~is_busy[stretches]
     times = finer[:-1][is_idle]
     # Work that was launched before recording began was queued all along.
-    returned = np.append(integers(work["returned_ns"])[order], -MISSING)
+    returned = np.append(window.returned[order], -MISSING)
     is_queued = returned[last_at_or_before(starts, times - 1) + 1] <= times
     phase_codes = phases.at(times)
     idle = Idle(times, _gap_starts(is_idle), is_queued, phases.is_loading[phase_codes])

@@ -1,8 +1,9 @@
 WITH listed AS (
     SELECT DISTINCT
-        context_id, timeline_id, source_id, process_id, device,
+        _timeline_key(source_id, process_id, device) AS timeline_id,
+        context_id, source_id, process_id, device,
         group_id, kind, name, operator_name, stack_id, implied_phase
-    FROM work
+    FROM sampled_work
 ),
 
 named AS (

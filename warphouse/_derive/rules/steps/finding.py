@@ -1,12 +1,13 @@
 """Finds a process's steps and phases: from numbered ranges, else a recurring range, else the launches themselves."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from warphouse._derive.rules.common.lanes import Flags
-from warphouse._derive.rules.steps.marking import NO_MARKS, Marks, ProcessMarks, longest, outermost_of
+from warphouse._derive.rules.steps.marking import Marks, ProcessMarks, longest, outermost_of
 from warphouse._derive.rules.steps.repetition import repeat_starts
 from warphouse.ingest._arrays import MISSING, Integers, distinct_rows, last_at_or_before
 
@@ -48,7 +49,7 @@ def find_steps(marks: ProcessMarks, calls: Integers, tokens: Callable[[], Intege
 
 
 def _of_names(marks: ProcessMarks, names: Flags, origin: str) -> Steps:
-    found = outermost_of(marks.outermost(lambda each: names[each.name_ids]).values())
+    found = outermost_of(chain(*marks.by_thread(lambda each: names[each.name_ids]).values()))
     return Steps(found.starts, found.ends, origin, found)
 
 
@@ -67,7 +68,7 @@ def _recurring(marks: ProcessMarks, calls: Integers) -> Steps | None:
     recurs = np.bincount(marks.names.stems, marks.counts)[marks.names.stems] > 1
     if not marks.has(recurs):
         return None
-    outer = longest(marks.outermost(lambda each: recurs[each.name_ids]))
+    outer = longest(marks.by_thread(lambda each: recurs[each.name_ids]))
     stems, firsts = distinct_rows(marks.names.stems[outer.name_ids])
     scrambled = (stems.astype(np.int64) + 1) ** 3
     for stem in np.lexsort((firsts, np.bincount(stems))):
@@ -102,7 +103,7 @@ def find_phases(marks: ProcessMarks, steps: Steps) -> Marks:
         inside: Flags = (each.ends < step_ends[next_steps]) & ~is_step[each.name_ids]
         return inside
 
-    by_thread = marks.outermost(is_inside)
     if steps.first_marks is None or not len(steps.starts):
-        return longest(by_thread)
-    return by_thread.get(int(steps.first_marks.threads[0]), NO_MARKS)
+        return longest(marks.by_thread(is_inside))
+    thread = steps.first_marks.threads[0]
+    return longest(marks.by_thread(lambda each: is_inside(each) & (each.threads == thread)))

@@ -42,9 +42,9 @@ events AS (
 )
 
 SELECT
-    kind, source_id, process_id, start_ns, name, name_hash,
-    is_waiting, is_allocating, is_backward, is_loading,
-    start_ns + duration_ns AS end_ns,  -- Stored, so that reading a window can skip row groups.
+    _process_key(source_id, process_id) AS process,
+    kind, start_ns, name, name_hash, is_waiting, is_allocating, is_backward, is_loading,
+    start_ns + duration_ns AS end_ns,
     first_stack_id AS stack_id
 FROM events
 SEMI JOIN threads USING (source_id, process_id, thread_id)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from warphouse._derive.rules.common.lanes import Flags
 from warphouse._derive.rules.common.spans import Spans
@@ -34,6 +35,7 @@ class Host(NamedTuple):
 
 def host_of(events: pa.Table, knows_python: bool) -> Host:
     kinds = integers(events["kind"])
+    events = events.append_column("duration_ns", pc.subtract(events["end_ns"], events["start_ns"]))
     calls, operators, frames = (
         Spans(events.select(["start_ns", "duration_ns", *columns]).filter(kinds == kind))
         for kind, columns in enumerate(_COLUMNS)

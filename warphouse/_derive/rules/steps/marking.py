@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from warphouse._derive.rules.common.lanes import Flags
-from warphouse._derive.rules.common.pieces import Pieces
+from warphouse._derive.rules.common.staging import Shelved
 from warphouse.ingest._arrays import MISSING, Integers, distinct_rows, flat, integers
 from warphouse.ingest._launches.nesting import outer_first
 
@@ -47,36 +47,44 @@ def outermost_of(several: Iterable[Marks]) -> Marks:
     return Marks._make(map(np.concatenate, zip(NO_MARKS, *several, strict=True))).outermost()
 
 
-def longest(by_thread: dict[int, Marks]) -> Marks:
-    """The marks of the thread that spends longest in its own."""
-    return max(by_thread.values(), key=lambda marks: int((marks.ends - marks.starts).sum()), default=NO_MARKS)
+def longest(by_thread: dict[int, list[Marks]]) -> Marks:
+    """The outermost marks of the thread that spends longest in its own."""
+    best = NO_MARKS
+    for pieces in sorted(by_thread.values(), key=_time_in, reverse=True):
+        # Joining pieces can only shorten their time, so a thread with millions of short marks is seldom joined.
+        if _time_in(pieces) >= _time_in([best]):
+            best = max(outermost_of(pieces), best, key=lambda marks: _time_in([marks]))
+    return best
+
+
+def _time_in(pieces: Iterable[Marks]) -> int:
+    return sum(int((marks.ends - marks.starts).sum()) for marks in pieces)
 
 
 class ProcessMarks:
     """A process's rows of marks.sql. One that never closed ends with the timeline."""
 
-    def __init__(self, rows: Pieces, names: MarkNames, name_counts: dict[int, int], last_ns: int) -> None:
-        self._rows, self._last_ns, self.names = rows, last_ns, names
+    def __init__(self, rows: Shelved, process: int, names: MarkNames, counts: dict[int, int], last_ns: int) -> None:
+        self._rows, self._process, self._last_ns, self.names = rows, process, last_ns, names
         self.counts = np.zeros(len(names.stems), np.int64)  # Of each name.
-        self.counts[list(name_counts)] = list(name_counts.values())
+        self.counts[list(counts)] = list(counts.values())
 
     def has(self, names: Flags) -> bool:
         return bool(self.counts[names].any())
 
-    def outermost(self, choose: Callable[[Marks], Flags]) -> dict[int, Marks]:
-        """For each thread, those of its chosen marks that no other of them encloses."""
+    def by_thread(self, choose: Callable[[Marks], Flags]) -> dict[int, list[Marks]]:
+        """The chosen marks in pieces, less those that another of their piece and thread encloses."""
 
-        def of_piece(rows: pa.RecordBatch) -> dict[int, Marks]:
+        def of_piece(rows: pa.Table) -> dict[int, Marks]:
             starts, lengths = integers(rows["start_ns"]), integers(rows["duration_ns"])
             ends = np.where(lengths == MISSING, np.maximum(self._last_ns, starts), starts + lengths)
             marks = Marks(starts, ends, integers(rows["thread_id"]), integers(rows["name_id"]))
-            is_chosen = choose(marks)
-            threads = marks.threads[distinct_rows(marks.threads)[1]].tolist()
-            return {thread: marks.only(is_chosen & (marks.threads == thread)).outermost() for thread in threads}
+            chosen = marks.only(choose(marks))
+            threads = chosen.threads[distinct_rows(chosen.threads)[1]].tolist()
+            return {thread: chosen.only(chosen.threads == thread).outermost() for thread in threads}
 
-        # What is enclosed within its piece is enclosed in the whole, too.
         found: defaultdict[int, list[Marks]] = defaultdict(list)
-        for piece in self._rows.map(of_piece) if self.counts.any() else ():
+        for piece in self._rows.map(self._process, of_piece):
             for thread, marks in piece.items():
                 found[thread].append(marks)
-        return {thread: outermost_of(found[thread]) for thread in sorted(found)}
+        return found

@@ -1,5 +1,5 @@
 -- The ranges that can mark a step or a phase. There may be millions, so they hold no text.
-SELECT source_id, process_id, thread_id, start_ns, duration_ns, name_id
+SELECT _process_key(source_id, process_id) AS process, thread_id, start_ns, duration_ns, name_id
 FROM ranges
 JOIN mark_names USING (kind, name)
 WHERE start_ns IS NOT NULL

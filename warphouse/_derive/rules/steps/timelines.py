@@ -1,22 +1,24 @@
 """Cuts each GPU's timeline into steps, and charges each step's time to its owners."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby, pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
-from warphouse._derive.rules.common.pieces import Pieces, Tables
+from warphouse._derive.rules.common.lanes import run_file
+from warphouse._derive.rules.common.staging import Piece, Shelved, Stage
 from warphouse._derive.rules.steps.charging import Columns, Phases, Window, WorkOwners, charges, costs
-from warphouse._derive.rules.steps.finding import find_phases, find_steps
+from warphouse._derive.rules.steps.finding import Steps, find_phases, find_steps
+from warphouse._derive.rules.steps.gathering import Gathered, gather
 from warphouse._derive.rules.steps.idleness import host_of
 from warphouse._derive.rules.steps.marking import MarkNames, ProcessMarks
 from warphouse._derive.rules.steps.sweeping import PARTS
-from warphouse._parallel import in_threads
-from warphouse.ingest._arrays import MISSING, Integers, integers, nullable
+from warphouse.ingest._arrays import MISSING, Integers, flat, integers, last_at_or_before, nullable
 from warphouse.schema._arrow import arrow_schema
 from warphouse.schema._arrow import build as build_table
 
@@ -24,11 +26,13 @@ WINDOW_ROWS = 1 << 16  # Work is handled this much at a time, so that memory doe
 _HOST_WINDOWS = 2  # A window may hold this many times as many host events.
 _SAMPLES = 16  # Start times that are kept from each window's worth, to cut the timeline by.
 _ID, _TEXT, _FLAG = pa.int64(), pa.string(), pa.bool_()
+_AMOUNTS = ("time_ns", "launches", "kernel_ns")
+_CHARGES = pa.schema(dict.fromkeys(("step", "owner_id", *_AMOUNTS), _ID))
 _RESULTS = {
     "found_steps": pa.schema(
-        dict.fromkeys(("timeline_id", "step", "start_ns", "wall_ns", "host_ns"), _ID) | {"name": _TEXT, "origin": _TEXT}
+        dict.fromkeys(("timeline_id", "step", "start_ns", "wall_ns", "host_ns", "launches", "kernel_ns"), _ID)
+        | {"name": _TEXT, "origin": _TEXT}
     ),
-    "charges": pa.schema(dict.fromkeys(("timeline_id", "step", "owner_id", "time_ns", "launches", "kernel_ns"), _ID)),
     "work_owners": pa.schema({"owner_id": _ID, "context_id": _ID, "phase": _TEXT, "is_carried": _FLAG}),
     "idle_owners": pa.schema(
         dict.fromkeys(("timeline_id", "owner_id", "stack_id"), _ID)
@@ -36,115 +40,142 @@ _RESULTS = {
         | {"is_backward": _FLAG}
     ),
     "_launch_places": arrow_schema("_launch_places"),
+    "_step_costs": arrow_schema("_step_costs"),
 }
-_TIMELINES = """SELECT source_id, process_id, timeline_id, size, has_calls, last_ns
-    FROM (SELECT timeline_id, count(*) AS size, count(call_start_ns) > 0 AS has_calls, max(end_ns) AS last_ns
-        FROM work GROUP BY timeline_id)
-    JOIN lanes USING (timeline_id) ORDER BY run, source_id, process_id, size DESC, device"""
-_MARK_COUNTS = "SELECT source_id, process_id, name_id, count(*) FROM marks GROUP BY ALL"
-_HOST_COUNTS = "SELECT source_id, process_id, count(*), max(kind) > 0 FROM host_events GROUP BY ALL"
-_PART = f"list_position({list(PARTS)}, part) - 1 AS part"
+_LANES = "SELECT source_id, _process_key(source_id, process_id), timeline_id FROM lanes ORDER BY run, 1, 2, device"
+_CONTEXTS = f"""SELECT context_id, list_position({list(PARTS)}, part) - 1 AS part,
+    (hash(kernel_name) >> 8)::BIGINT AS token FROM contexts"""
 
 Results = dict[str, pa.Table]
 
 
-class _Timeline(NamedTuple):
+class _Lane(NamedTuple):
     source_id: int
-    process_id: int | None
-    id: int
-    size: int
-    has_calls: bool
-    last_ns: int | None
+    process: int
+    timeline_id: int
 
-    @property
-    def of_process(self) -> str:
-        process = "NULL" if self.process_id is None else self.process_id
-        return f"source_id = {self.source_id} AND process_id IS NOT DISTINCT FROM {process}"
 
-    @property
-    def call_time(self) -> str:
+class _Shared(NamedTuple):
+    """What all timelines of a batch draw on."""
+
+    stage: Stage
+    gathered: Gathered
+    contexts: pa.Table
+    names: MarkNames
+
+    def of_contexts(self, work: pa.Table, column: str) -> Integers:
+        places = pc.index_in(work["context_id"], flat(self.contexts["context_id"]))
+        return integers(self.contexts[column])[integers(places)]
+
+    def call_time(self, lane: _Lane) -> str:
         """Without host calls, the GPU's own times are the nearest that there is."""
-        return f"{'call_start_ns' if self.has_calls else 'start_ns'} AS call_ns"
-
-
-class _HostEvents(NamedTuple):
-    size: int = 0
-    knows_python: bool = False
-
-
-class _Placed(NamedTuple):
-    """What a piece of a timeline's work shows."""
-
-    results: Results
-    step_ends: tuple[Integers, Integers]  # Steps, and when the work that was launched in each had ended.
-    samples: Integers
+        return "call_start_ns" if lane.timeline_id in self.gathered.with_calls else "start_ns"
 
 
 def build(connection: DuckDBPyConnection) -> Iterator[Results]:
     yield {name: schema.empty_table() for name, schema in _RESULTS.items()}
-    tables = Tables(connection)
-    names = MarkNames(tables.rows("FROM mark_names ORDER BY name_id"))
-    mark_counts: defaultdict[tuple[int, int | None], dict[int, int]] = defaultdict(dict)
-    for source_id, process_id, name_id, count in connection.execute(_MARK_COUNTS).fetchall():
-        mark_counts[source_id, process_id][name_id] = count
-    host_events = {row[:2]: _HostEvents(*row[2:]) for row in connection.execute(_HOST_COUNTS).fetchall()}
-    timelines = map(_Timeline._make, connection.execute(_TIMELINES).fetchall())
-    for key, grouped in groupby(timelines, lambda timeline: (timeline.source_id, timeline.process_id)):
-        own = list(grouped)
-        listed = f"SELECT thread_id, start_ns, duration_ns, name_id FROM marks WHERE {own[0].of_process}"
-        last_ns = max(timeline.last_ns or 0 for timeline in own)
-        marks = ProcessMarks(Pieces(tables, listed, WINDOW_ROWS), names, mark_counts[key], last_ns)
-        process = _Process(tables, own, marks, host_events.get(key, _HostEvents()))
-        for timeline in own:
-            yield from process.results(timeline)
+    with Stage(connection) as stage:
+        gathered = gather(stage)
+        connection.register("sampled_work", gathered.contexts)
+        for step in ("contexts", "lanes"):
+            run_file(connection, Path(__file__).with_name(f"{step}.sql"))
+        names = MarkNames(connection.sql("FROM mark_names ORDER BY name_id").to_arrow_table())
+        shared = _Shared(stage, gathered, connection.sql(_CONTEXTS).to_arrow_table().combine_chunks(), names)
+        lanes = map(_Lane._make, connection.execute(_LANES).fetchall())
+        for _, grouped in groupby(lanes, lambda lane: lane.process):
+            own = list(grouped)
+            steps, phases = _steps_and_phases(shared, own)
+            for lane in own:
+                yield from _Timeline(shared, lane, steps, phases).results()
+
+
+def _steps_and_phases(shared: _Shared, lanes: list[_Lane]) -> tuple[Steps, Phases]:
+    """All the GPUs of a process share them."""
+    gathered, process = shared.gathered, lanes[0].process
+    pieces = [piece for lane in lanes for piece in gathered.work.pieces[lane.timeline_id]]
+    call_time = shared.call_time(max(lanes, key=lambda lane: gathered.work.size(lane.timeline_id)))
+
+    def launched(column: str) -> Integers:
+        """A column of the work or of its contexts, for each kernel or graph with a call."""
+
+        def of_piece(piece: Piece) -> Integers:
+            work = piece.rows()
+            is_copy = shared.of_contexts(work, "part") == PARTS.index("copy")
+            values = integers(work[column]) if column in work.column_names else shared.of_contexts(work, column)
+            return np.compress(~is_copy & (integers(work[call_time]) != MISSING), values)
+
+        return np.concatenate(list(shared.stage.map(of_piece, pieces)))
+
+    def tokens() -> Integers:
+        order = np.lexsort((launched("start_ns"), launched(call_time)))
+        return launched("token")[order]
+
+    last_ns = max(0, *(piece.last for piece in pieces))
+    marks = ProcessMarks(gathered.marks, process, shared.names, gathered.mark_counts[process], last_ns)
+    calls = launched(call_time)
+    calls.sort()
+    steps = find_steps(marks, calls, tokens)
+    return steps, Phases(find_phases(marks, steps), shared.names)
 
 
 def _table(name: str, columns: Columns, **same_in_all: int) -> pa.Table:
     return build_table(_RESULTS[name], columns | same_in_all)
 
 
-class _Process:
-    """All its GPUs share its steps and phases. The busiest timeline comes first."""
+class _Placed(NamedTuple):
+    """What a piece of a timeline's work shows."""
 
-    def __init__(self, tables: Tables, timelines: list[_Timeline], marks: ProcessMarks, host: _HostEvents) -> None:
-        self._tables, self._host, self._names = tables, host, marks.names
-        own_work = f"timeline_id IN ({', '.join(str(timeline.id) for timeline in timelines)})"
-        launched = f"""SELECT {timelines[0].call_time}, start_ns, context_id FROM work
-            WHERE {own_work} AND kind <> 'copy' AND call_ns IS NOT NULL"""
-        in_order = f"""SELECT token FROM ({launched})
-            JOIN (SELECT context_id, (hash(kernel_name) >> 8)::BIGINT AS token FROM contexts) USING (context_id)
-            ORDER BY call_ns, start_ns"""
-        calls = np.sort(integers(tables.rows(f"SELECT call_ns FROM ({launched})")["call_ns"]))
-        self._steps = find_steps(
-            marks, calls, lambda: integers(tables.rows(in_order)["token"]) if len(calls) else calls
-        )
-        self._phases = Phases(find_phases(marks, self._steps), marks.names)
+    results: Results
+    launched: Columns  # Its charges.
+    piece: Piece  # The same, shelved.
+    step_ends: tuple[Integers, Integers]  # The step that launched each piece of work, and when that work ended.
+    samples: Integers
 
-    def results(self, timeline: _Timeline) -> Iterator[Results]:
-        ends, samples = self._steps.ends.copy(), []
-        listed = f"""SELECT record_id, context_id, operator_id, start_ns, duration_ns, {timeline.call_time}
-            FROM work WHERE timeline_id = {timeline.id}"""
-        for placed in Pieces(self._tables, listed, WINDOW_ROWS).map(lambda work: self._place(timeline, work)):
+
+class _Timeline:
+    def __init__(self, shared: _Shared, lane: _Lane, steps: Steps, phases: Phases) -> None:
+        self._shared, self._lane, self._steps, self._phases = shared, lane, steps, phases
+        self._work, self._host_events = shared.gathered.work, shared.gathered.host_events
+        self._charges = Shelved(shared.stage, _CHARGES, "step", "step")
+        # Under deep Python stacks, a window has room for less work. It is still cut only where work starts.
+        size = self._work.size(lane.timeline_id)
+        windows = max(size, self._host_events.size(lane.process) / _HOST_WINDOWS) / WINDOW_ROWS
+        self._sample_step = max(int(size / windows / _SAMPLES), 1)
+
+    def results(self) -> Iterator[Results]:
+        timeline_id, stage = self._lane.timeline_id, self._shared.stage
+        ends, samples, charged = self._steps.ends.copy(), [], self._charges.pieces[timeline_id]
+        totals = {name: np.zeros(len(ends), np.int64) for name in ("launches", "kernel_ns")}
+        for placed in self._work.map(timeline_id, self._place):
             np.maximum.at(ends, *placed.step_ends)
+            for name, total in totals.items():
+                np.add.at(total, placed.launched["step"], placed.launched[name])
             samples.append(placed.samples)
+            charged.append(placed.piece)
             yield placed.results
         if not len(ends):
             return
+
         # Each step begins where the one before it ended.
         edges = np.maximum.accumulate(np.append(self._steps.starts[0], ends))
-        yield {"found_steps": _table("found_steps", self._described(edges), timeline_id=timeline.id)}
+        yield {"found_steps": _table("found_steps", self._described(edges) | totals, timeline_id=timeline_id)}
         inner = np.sort(np.concatenate(samples))[_SAMPLES::_SAMPLES]
-        cuts = np.unique(np.concatenate([edges[[0, -1]], inner[(inner > edges[0]) & (inner < edges[-1])]]))
+        inner = inner[(inner > edges[0]) & (inner < edges[-1])]
+        windows = pairwise(sorted({int(edges[0]), *inner.tolist(), int(edges[-1])}))
+        for pieces, owners in stage.map(lambda bounds: self._charge(edges, *bounds), windows):
+            charged += pieces
+            yield {"idle_owners": owners}
 
-        def charged(bounds: tuple[int, int]) -> Results:
-            busy, idle, owners = costs(self._window(timeline, *bounds), edges, self._phases)
-            both = [_table("charges", columns, timeline_id=timeline.id) for columns in (busy, idle)]
-            idle_owners = _table("idle_owners", owners, timeline_id=timeline.id)
-            return {"charges": pa.concat_tables(both), "idle_owners": idle_owners}
+        # A step may lie in several windows.
+        step_ranges = pairwise(sorted({0, *last_at_or_before(edges, inner).tolist(), len(ends)}))
+        for step_costs in stage.map(lambda bounds: self._summed(*bounds), step_ranges):
+            yield {"_step_costs": step_costs}
 
-        yield from in_threads(charged, pairwise(cuts.tolist()), self._tables.threads)
+    def _with_calls(self, work: pa.Table) -> pa.Table:
+        return work.append_column("call_ns", work[self._shared.call_time(self._lane)])
 
-    def _place(self, timeline: _Timeline, work: pa.RecordBatch) -> _Placed:
+    def _place(self, work: pa.Table) -> _Placed:
+        work = self._with_calls(work)
         starts, durations = integers(work["start_ns"]), integers(work["duration_ns"], 0)
         steps, owners = self._steps.of(integers(work["call_ns"])), WorkOwners(work, self._phases)
         is_inside, is_launch = steps >= 0, integers(work["record_id"]) != MISSING
@@ -159,37 +190,44 @@ class _Process:
             "owner_id": owners.ids,
         }
         results = {
-            "charges": _table("charges", launched, timeline_id=timeline.id),
             "work_owners": _table("work_owners", owners.described()),
-            "_launch_places": _table("_launch_places", places, source_id=timeline.source_id).filter(is_launch),
+            "_launch_places": _table("_launch_places", places, source_id=self._lane.source_id).filter(is_launch),
         }
         step_ends = (steps[is_inside], (starts + durations)[is_inside])
-        return _Placed(results, step_ends, starts[:: self._sample_step(timeline)].copy())
+        return _Placed(results, launched, self._shelved(launched), step_ends, starts[:: self._sample_step].copy())
 
-    def _sample_step(self, timeline: _Timeline) -> int:
-        """Under deep Python stacks, a window has room for less work. It is still cut only where work starts."""
-        windows = max(timeline.size, self._host.size / _HOST_WINDOWS) / WINDOW_ROWS
-        return max(int(timeline.size / windows / _SAMPLES), 1)
+    def _shelved(self, charged: Columns) -> Piece:
+        return self._charges.piece(build_table(_CHARGES, dict.fromkeys(_AMOUNTS, 0) | charged))
 
     def _described(self, edges: Integers) -> Columns:
-        steps = self._steps
+        steps, names = self._steps, self._shared.names.names
         columns = {"step": np.arange(len(edges) - 1), "origin": steps.origin}
         if steps.first_marks is not None:
-            columns |= {
-                "name": self._names.names.take(steps.first_marks.name_ids),
-                "host_ns": steps.ends - steps.starts,
-            }
+            columns |= {"name": names.take(steps.first_marks.name_ids), "host_ns": steps.ends - steps.starts}
         return columns | {"start_ns": edges[:-1], "wall_ns": np.diff(edges)}
 
-    def _window(self, timeline: _Timeline, first: int, last: int) -> Window:
-        returned = "call_end_ns" if timeline.has_calls else -MISSING
-        work = self._tables.rows(
-            f"""SELECT context_id, start_ns, end_ns, {timeline.call_time}, {returned} AS returned_ns, part
-            FROM work JOIN (SELECT context_id, {_PART} FROM contexts) USING (context_id)
-            WHERE timeline_id = {timeline.id} AND start_ns <= {last} AND end_ns > {first}"""
+    def _charge(self, step_edges: Integers, first: int, last: int) -> tuple[list[Piece], pa.Table]:
+        """A window's charges, and the owners of its idle time."""
+        _, process, timeline_id = self._lane
+        work = self._with_calls(self._work.between(timeline_id, first + 1, last))
+        has_calls = timeline_id in self._shared.gathered.with_calls
+        window = Window(
+            timeline_id,
+            first,
+            last,
+            work,
+            parts=self._shared.of_contexts(work, "part"),
+            returned=integers(work["call_end_ns"]) if has_calls else np.full(work.num_rows, -MISSING),
+            host=host_of(
+                self._host_events.between(process, first + 1, last - 1), process in self._shared.gathered.with_python
+            ),
         )
-        events = self._tables.rows(
-            f"""SELECT * EXCLUDE (source_id, process_id, end_ns), end_ns - start_ns AS duration_ns FROM host_events
-            WHERE {timeline.of_process} AND start_ns < {last} AND end_ns > {first}"""
-        )
-        return Window(timeline.id, first, last, work, host_of(events, self._host.knows_python))
+        busy, idle, owners = costs(window, step_edges, self._phases)
+        return [self._shelved(busy), self._shelved(idle)], _table("idle_owners", owners, timeline_id=timeline_id)
+
+    def _summed(self, first_step: int, after_step: int) -> pa.Table:
+        source_id, _, timeline_id = self._lane
+        rows = self._charges.between(timeline_id, first_step, after_step - 1)
+        amounts = {name: integers(rows[name]) for name in _AMOUNTS}
+        summed = charges(integers(rows["step"]), integers(rows["owner_id"]), **amounts)
+        return _table("_step_costs", summed, source_id=source_id, timeline_id=timeline_id)

@@ -69,8 +69,8 @@ placed AS (
 
 SELECT
     * EXCLUDE (correlation_id),
-    start_ns + duration_ns AS end_ns,  -- Stored, so that reading a window can skip row groups.
-    (hash(source_id, process_id, device) >> 2)::BIGINT AS timeline_id,
+    start_ns + duration_ns AS end_ns,
+    _timeline_key(source_id, process_id, device) AS timeline_id,
     (hash(timeline_id, group_id, name, operator_name, stack_id, implied_phase) >> 2)::BIGINT
         AS context_id
 FROM placed

@@ -1,0 +1,82 @@
+"""Reads the GPUs' work, the marks and the host's events once, and sorts them by timeline and by process."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from warphouse._derive.rules.common.lanes import split
+from warphouse._derive.rules.common.staging import Piece, Shelved, Stage
+from warphouse.ingest._arrays import distinct_rows, integers
+
+_FOLDER = Path(__file__).parent
+_WORK = ("context_id", "record_id", "operator_id", "start_ns", "end_ns", "duration_ns", "call_start_ns", "call_end_ns")
+
+_Found = TypeVar("_Found")
+
+
+@dataclass
+class Gathered:
+    work: Shelved  # By timeline.
+    contexts: pa.Table  # A row of work.sql for each `context_id`, or several.
+    with_calls: set[int]  # The timelines of whose work some host call is known.
+    marks: Shelved  # This and the rest are by process.
+    mark_counts: defaultdict[int, Counter[int]]  # Of each name.
+    host_events: Shelved
+    with_python: set[int]  # The processes that have operators or Python frames.
+
+
+def gather(stage: Stage) -> Gathered:
+    schema, pieces = stage.stream(_FOLDER / "work.sql")
+    work = Shelved(stage, pa.schema(map(schema.field, _WORK)), "start_ns", "end_ns")
+    contexts, with_calls = [schema.empty_table().drop_columns("timeline_id")], set()
+    for timeline_id, (distinct, has_calls) in _shelve(stage, pieces, "timeline_id", work, _of_work):
+        contexts.append(distinct)
+        if has_calls:
+            with_calls.add(timeline_id)
+
+    schema, pieces = stage.stream(_FOLDER / "marks.sql")
+    marks = Shelved(stage, _without_process(schema), "start_ns", "start_ns")
+    mark_counts: defaultdict[int, Counter[int]] = defaultdict(Counter)
+    for process, counts in _shelve(stage, pieces, "process", marks, _name_counts):
+        mark_counts[process].update(counts)
+
+    schema, pieces = stage.stream(_FOLDER / "host_events.sql")
+    host_events = Shelved(stage, _without_process(schema), "start_ns", "end_ns")
+    has_python = _shelve(stage, pieces, "process", host_events, lambda rows: pc.max(rows["kind"]).as_py() > 0)
+    with_python = {process for process, found in has_python if found}
+    return Gathered(work, pa.concat_tables(contexts), with_calls, marks, mark_counts, host_events, with_python)
+
+
+def _without_process(schema: pa.Schema) -> pa.Schema:
+    return pa.schema(field for field in schema if field.name != "process")
+
+
+def _shelve(
+    stage: Stage, pieces: Iterator[pa.Table], key: str, shelved: Shelved, look: Callable[[pa.Table], _Found]
+) -> Iterator[tuple[int, _Found]]:
+    """Shelves each piece's rows by their key, and gives what `look` finds in them."""
+
+    def by_key(rows: pa.Table) -> list[tuple[int, Piece, _Found]]:
+        return [(value, shelved.piece(own), look(own)) for value, own in split(rows, key).items()]
+
+    for parts in stage.map(by_key, pieces):
+        for value, piece, found in parts:
+            shelved.pieces[value].append(piece)
+            yield value, found
+
+
+def _of_work(rows: pa.Table) -> tuple[pa.Table, bool]:
+    _, firsts = distinct_rows(integers(rows["context_id"]))
+    return rows.take(firsts), rows["call_start_ns"].null_count < rows.num_rows
+
+
+def _name_counts(rows: pa.Table) -> dict[int, int]:
+    name_ids = integers(rows["name_id"])
+    codes, firsts = distinct_rows(name_ids)
+    return dict(zip(name_ids[firsts].tolist(), np.bincount(codes).tolist(), strict=True))
