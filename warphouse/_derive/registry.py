@@ -136,7 +136,7 @@ DERIVATIONS = (
         "operators",
         Scope.SOURCE,
         reads=("ranges", "python_calls", "host_calls", "_launch_records", "copies", "graph_launches"),
-        steps=("listed_operators", "described", "trees"),
+        steps=("described", "trees"),
         only_with="ranges",
     ),
     Derivation(

@@ -2,63 +2,85 @@
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from warphouse._derive.rules.common.lanes import Flags, split
 from warphouse._derive.rules.common.spans import Spans
 from warphouse._derive.rules.operators import python_stacks
-from warphouse.ingest._arrays import MISSING, Integers, integers
+from warphouse.ingest._arrays import MISSING, Integers, distinct_rows, integers
+from warphouse.ingest._launches.nesting import Nest
+
+Indices = NDArray[np.int32]  # A process may have millions of operators.
+
+
+class Frames:
+    """A process's Python calls. The stacks that they make are added to `stacks`."""
+
+    def __init__(self, rows: pa.Table, stacks: dict[int, python_stacks.Stack]) -> None:
+        self.spans = {thread: Spans(own) for thread, own in split(rows, "thread_id").items()}
+        self.stack_ids = {thread: python_stacks.find_stacks(spans, stacks) for thread, spans in self.spans.items()}
+        self._in_module = np.array([stack_id for stack_id, stack in stacks.items() if stack.module_path], np.int64)
+
+    def stack_at(self, threads: Integers, times: Integers) -> Integers:
+        found = np.full(len(times), MISSING)
+        for thread, spans in self.spans.items():
+            own = np.flatnonzero(threads == (MISSING if thread is None else thread))
+            found[own] = np.append(self.stack_ids[thread], MISSING)[spans.innermost(times[own])]
+        return found
+
+    def effective(self, own: Integers, forward: Integers) -> Integers:
+        """A checkpointed module runs again within the backward pass, and then has a stack of its own."""
+        return np.where((forward == MISSING) | np.isin(own, self._in_module), own, forward)
 
 
 class Process:
-    """Its arrays have one entry for each operator, in order of start, and a last one that stands for no operator."""
+    """Operators are named by their index in order of start, and -1 is none. Each array ends with an entry for that."""
 
-    def __init__(self, operators: pa.Table, frames: pa.Table, stacks: dict[int, python_stacks.Stack]) -> None:
-        """The stacks that it finds are added to `stacks`."""
-        self.frames = {thread: Spans(rows) for thread, rows in split(frames, "thread_id").items()}
-        self.frame_stacks = {thread: python_stacks.find_stacks(spans, stacks) for thread, spans in self.frames.items()}
-        self._in_module = np.array([stack_id for stack_id, stack in stacks.items() if stack.module_path], np.int64)
-        timed = operators.select(["thread_id", "start_ns", "duration_ns"])
-        numbered = timed.append_column("index", pa.array(np.arange(len(operators))))
-        self._operators = {thread: Spans(rows) for thread, rows in split(numbered, "thread_id").items()}
-        self.parents, own_stacks = np.full(len(operators) + 1, -1), np.full(len(operators) + 1, MISSING)
-        for thread, spans in self._operators.items():
-            indices = integers(spans.rows["index"])
-            self.parents[indices] = np.append(indices, -1)[spans.parents()]
-            own_stacks[indices] = self._stack_at(thread, spans.starts)
-        is_marked = np.append(integers(operators["is_backward"], 0), 0).astype(bool)
-        markers = self._nearest_marked(is_marked)
+    def __init__(self, operators: pa.Table, frames: Frames, calls: pa.Table) -> None:
+        self._frames = frames
+        self._own_stacks = np.append(frames.stack_at(*_threads_and_starts(operators)), MISSING)
+        self.parents, self.callers = _nested(operators, calls)  # A caller is the innermost operator of a call.
+        markers = self._nearest_marked(np.append(integers(operators["is_backward"], 0) > 0, False))
         self.is_backward = markers >= 0
-        self.forwards = np.append(_forward_operators(operators, self.is_backward[:-1]), -1)[markers]
-        self._forward_stacks = own_stacks[self.forwards]
-        self.stack_ids = self._effective(own_stacks, self._forward_stacks)
+        self.forwards = np.append(_forward_operators(operators, self.is_backward[:-1]), np.int32(-1))[markers]
+        self.call_stacks = self._effective(frames.stack_at(*_threads_and_starts(calls)), self.callers)
 
-    def _stack_at(self, thread: int, times: Integers) -> Integers:
-        if thread not in self.frames:
-            return np.full(len(times), MISSING)
-        return np.append(self.frame_stacks[thread], MISSING)[self.frames[thread].innermost(times)]
-
-    def _nearest_marked(self, is_marked: Flags) -> Integers:
+    def _nearest_marked(self, is_marked: Flags) -> Indices:
         """Each operator itself, or its nearest ancestor, that is marked; or -1."""
-        found = np.append(np.arange(len(is_marked) - 1), -1)
+        found = np.arange(len(is_marked), dtype=np.int32)
+        found[-1] = -1
         climbing = np.flatnonzero(~is_marked[:-1])
         while len(climbing):
             found[climbing] = parents = self.parents[found[climbing]]
             climbing = climbing[(parents >= 0) & ~is_marked[parents]]
         return found
 
-    def _effective(self, own: Integers, forward: Integers) -> Integers:
-        """A checkpointed module runs again within the backward pass, and then has a stack of its own."""
-        return np.where((forward == MISSING) | np.isin(own, self._in_module), own, forward)
+    def _effective(self, own_stacks: Integers, operators: Indices | slice) -> Integers:
+        return self._frames.effective(own_stacks, self._own_stacks[self.forwards[operators]])
 
-    def sites(self, thread: int, times: Integers) -> tuple[Integers, Integers]:
-        """The innermost operator of a thread at each time, or -1, and its stack."""
-        indices = np.full(len(times), -1)
-        if spans := self._operators.get(thread):
-            indices = np.append(integers(spans.rows["index"]), -1)[spans.innermost(times)]
-        return indices, self._effective(self._stack_at(thread, times), self._forward_stacks[indices])
+    def stacks(self, operators: slice) -> Integers:
+        return self._effective(self._own_stacks[operators], operators)
 
 
-def _forward_operators(operators: pa.Table, is_backward: Flags) -> Integers:
+def _threads_and_starts(rows: pa.Table) -> tuple[Integers, Integers]:
+    return integers(rows["thread_id"]), integers(rows["start_ns"])
+
+
+def _nested(operators: pa.Table, calls: pa.Table) -> tuple[Indices, Indices]:
+    """The innermost operator around each operator, and around each call."""
+    threads, starts = _threads_and_starts(operators)
+    call_threads, call_starts = _threads_and_starts(calls)
+    durations = integers(operators["duration_ns"], 0)
+    parents, callers = np.full(len(starts) + 1, -1, np.int32), np.full(len(call_starts), -1, np.int32)
+    for thread in threads[distinct_rows(threads)[1]]:
+        own, own_calls = np.flatnonzero(threads == thread), np.flatnonzero(call_threads == thread)
+        nest, indices = Nest(starts[own], starts[own] + durations[own]), np.append(own, -1)
+        parents[own] = indices[nest.parents()]
+        callers[own_calls] = indices[nest.innermost(call_starts[own_calls])]
+    return parents, callers
+
+
+def _forward_operators(operators: pa.Table, is_backward: Flags) -> Indices:
     """For each operator, the last forward one with its sequence number, or -1.
 
     A number rises only when an operator adds to the autograd graph, so those before the last one added nothing.
@@ -68,5 +90,8 @@ def _forward_operators(operators: pa.Table, is_backward: Flags) -> Integers:
     # A checkpointed module's forward operators lie inside the backward pass, and have backward ones of their own.
     forwards = np.flatnonzero((numbers != MISSING) & ~is_marked)
     forwards = forwards[np.lexsort((forwards, ~is_backward[forwards], numbers[forwards]))]
-    last = np.append(forwards, -1)[np.searchsorted(numbers[forwards], numbers, side="right") - 1]
-    return np.where((last >= 0) & (numbers[last] == numbers), last, -1)
+    numbered = np.flatnonzero(numbers != MISSING)
+    last = np.append(forwards, -1)[np.searchsorted(numbers[forwards], numbers[numbered], side="right") - 1]
+    found = np.full(len(numbers), -1, np.int32)
+    found[numbered] = np.where((last >= 0) & (numbers[last] == numbers[numbered]), last, -1)
+    return found

@@ -1,6 +1,8 @@
 """Makes each source's tree of operators and its Python stacks, and finds where in them each launch was made."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from duckdb import DuckDBPyConnection
 
 from warphouse._derive.rules.common.lanes import run_file, split
 from warphouse._derive.rules.operators import python_stacks
-from warphouse._derive.rules.operators.nests import Process
+from warphouse._derive.rules.operators.nests import Frames, Indices, Process
 from warphouse.ingest._arrays import MISSING, Integers, distinct_rows, flat, integers, nullable
 from warphouse.ingest._launches.nesting import outer_first
 from warphouse.schema._arrow import arrow_schema, coded
@@ -21,6 +23,9 @@ _TABLES = ("_operators", "_stacks", "_stack_spans", "_call_sites")
 _PIECE_ROWS = 1 << 17
 _DESCRIBED = """SELECT source_id, list(process_id ORDER BY process_id) FROM described JOIN units USING (source_id)
     GROUP BY run, source_id ORDER BY run, source_id"""
+# There may be millions, so they hold no text.
+_OPERATORS = """SELECT process_id, thread_id, start_ns, duration_ns, sequence_number, is_backward,
+    hash(name, arguments, details) AS text_id FROM ranges"""
 _FRAMES = "SELECT thread_id, start_ns, duration_ns, name FROM python_calls"
 _CALLS = "SELECT thread_id, start_ns, correlation_id, launches, kernel_ns FROM launching_calls"
 
@@ -41,31 +46,41 @@ def build(connection: DuckDBPyConnection) -> Iterator[dict[str, pa.Table]]:
 def _of_source(
     connection: DuckDBPyConnection, source_id: int, process_ids: list[int | None]
 ) -> Iterator[tuple[str, Columns]]:
-    def rows(query: str, condition: str = "true") -> pa.Table:
-        return connection.sql(f"{query} WHERE source_id = {source_id} AND {condition}").to_arrow_table()
+    def pieces(query: str, condition: str = "true") -> pa.RecordBatchReader:
+        return connection.sql(f"{query} WHERE source_id = {source_id} AND {condition}").to_arrow_reader(_PIECE_ROWS)
 
-    texts = rows("FROM operator_texts").combine_chunks()
-    operators = _numbered(rows("SELECT * EXCLUDE (source_id) FROM listed_operators"), source_id, texts)
-    by_process, none = split(operators, "process_id"), operators.schema.empty_table()
+    texts = pieces("FROM operator_texts").read_all().combine_chunks()
+    by_process = _numbered(pieces(_OPERATORS, "kind = 'operator' AND start_ns IS NOT NULL"), source_id, texts)
     stacks: dict[int, python_stacks.Stack] = {}
     for process_id in process_ids:
         own = f"process_id IS NOT DISTINCT FROM {'NULL' if process_id is None else process_id}"
-        operators = by_process.get(process_id, none)
-        process = Process(operators, rows(_FRAMES, f"{own} AND start_ns IS NOT NULL"), stacks)
-        tree = _Tree(process, operators, texts)
-        for table, columns in tree.results(rows(_CALLS, own), python_stacks.as_table(stacks)):
+        frames = Frames(_with_coded_names(pieces(_FRAMES, f"{own} AND start_ns IS NOT NULL")), stacks)
+        tree = _Tree(by_process[process_id], frames, pieces(_CALLS, own).read_all(), texts)
+        for table, columns in tree.results(python_stacks.as_table(stacks)):
             yield table, columns | {"process_id": process_id}
     found = python_stacks.as_table(stacks)
     yield "_stacks", {name: found[name] for name in found.column_names}
 
 
-def _numbered(listed: pa.Table, source_id: int, texts: pa.Table) -> pa.Table:
-    """In order of start, with their ids. Of operators with equal times, the file lists the outer one first."""
-    starts = integers(listed["start_ns"])
-    order = outer_first(starts, starts + integers(listed["duration_ns"], -1))
-    text_rows = pc.index_in(listed["text_id"], flat(texts["text_id"]))
-    ordered = listed.drop_columns("text_id").append_column("text_row", text_rows).take(order)
-    return ordered.append_column("operator_id", pa.array(np.arange(len(order)) + source_id + 1))
+def _with_coded_names(frames: pa.RecordBatchReader) -> pa.Table:
+    """The names of frames are long, and repeat."""
+    place = frames.schema.get_field_index("name")
+    pieces = (pa.table(piece) for piece in chain(frames, [frames.schema.empty_table()]))
+    return pa.concat_tables(piece.set_column(place, "name", piece["name"].dictionary_encode()) for piece in pieces)
+
+
+def _numbered(listed: pa.RecordBatchReader, source_id: int, texts: pa.Table) -> dict[int | None, pa.Table]:
+    """Each process's operators in order of start. Of those with equal times, the file lists the outer one first."""
+    rows = listed.read_all()
+    columns = dict(zip(rows.column_names, rows.columns, strict=True))
+    del rows  # Each column is let go as soon as it has been put in order.
+    columns["text_row"] = pc.index_in(columns.pop("text_id"), flat(texts["text_id"]))
+    order = outer_first(
+        integers(columns["start_ns"]), integers(columns["start_ns"]) + integers(columns["duration_ns"], -1)
+    )
+    ordered = {name: flat(columns.pop(name)).take(order) for name in list(columns)}
+    operators = pa.table(ordered | {"operator_id": np.arange(len(order)) + source_id + 1})
+    return defaultdict(operators.schema.empty_table, split(operators, "process_id"))
 
 
 def _known(values: Integers) -> pa.Array:
@@ -75,54 +90,63 @@ def _known(values: Integers) -> pa.Array:
 class _Tree:
     """The rows to store for one process."""
 
-    def __init__(self, process: Process, operators: pa.Table, texts: pa.Table) -> None:
-        self._process, self._operators, self._texts = process, operators, texts
-        self._ids = np.append(integers(operators["operator_id"]), MISSING)
-        self._text_rows = np.append(integers(operators["text_row"]), -1)
-        # What each operator launched itself, and how many of its calls have a time for that.
-        self._launches, self._kernel_ns, self._timed = np.zeros((3, len(self._ids)), np.int64)
+    def __init__(self, operators: pa.Table, frames: Frames, calls: pa.Table, texts: pa.Table) -> None:
+        self._operators, self._frames, self._calls, self._texts = operators, frames, calls, texts
+        self._process = Process(operators, frames, calls)
 
-    def results(self, calls: pa.Table, stacks: pa.Table) -> Iterator[tuple[str, Columns]]:
-        for thread, spans in self._process.frames.items():
-            times = {"start_ns": spans.starts, "duration_ns": spans.ends - spans.starts}
-            yield "_stack_spans", {"thread_id": thread, "stack_id": self._process.frame_stacks[thread], **times}
-        for thread, own_calls in split(calls, "thread_id").items():
-            yield "_call_sites", self._sites(thread, own_calls, stacks)
-        for first in range(0, len(self._operators), _PIECE_ROWS):
-            yield "_operators", self._described(slice(first, min(first + _PIECE_ROWS, len(self._operators))))
+    def results(self, stacks: pa.Table) -> Iterator[tuple[str, Columns]]:
+        for thread, spans in self._frames.spans.items():
+            for piece in _pieces(len(spans)):
+                times = {"start_ns": spans.starts[piece], "duration_ns": spans.ends[piece] - spans.starts[piece]}
+                yield "_stack_spans", {"thread_id": thread, "stack_id": self._frames.stack_ids[thread][piece], **times}
+        for piece in _pieces(len(self._calls)):
+            yield "_call_sites", self._sites(piece, stacks)
+        for piece in _pieces(len(self._operators)):
+            yield "_operators", self._described(piece) | self._launched(piece)
 
-    def _text(self, column: str, indices: Integers | slice) -> pa.Array:
-        rows = self._text_rows[indices]
-        codes, firsts = distinct_rows(rows)
-        return coded(codes, flat(self._texts[column]).take(nullable(rows[firsts], rows[firsts] >= 0)))
+    def _of(self, column: str, indices: Indices) -> pa.Array:
+        return flat(self._operators[column]).take(nullable(indices, indices >= 0))
 
-    def _sites(self, thread: int, calls: pa.Table, stacks: pa.Table) -> Columns:
-        """Also counts each call's launches for its operator."""
-        indices, stack_ids = self._process.sites(thread, integers(calls["start_ns"]))
-        np.add.at(self._launches, indices, integers(calls["launches"], 0))
-        np.add.at(self._kernel_ns, indices, integers(calls["kernel_ns"], 0))
-        np.add.at(self._timed, indices, integers(pc.is_valid(calls["kernel_ns"])))
-        is_inside = indices >= 0
+    def _text(self, column: str, text_rows: pa.Array) -> pa.Array:
+        codes, firsts = distinct_rows(integers(text_rows))
+        return coded(codes, flat(self._texts[column]).take(text_rows.take(firsts)))
+
+    def _sites(self, piece: slice, stacks: pa.Table) -> Columns:
+        callers, stack_ids = self._process.callers[piece], self._process.call_stacks[piece]
+        text_rows = self._of("text_row", callers)
         return {
-            "correlation_id": calls["correlation_id"],
-            "operator_id": _known(self._ids[indices]),
-            "operator_name": self._text("name", indices),
-            "is_backward": pa.array(self._process.is_backward[indices], mask=~is_inside),
-            "work_id": self._texts["work_id"].take(nullable(self._text_rows[indices], is_inside)),
+            "correlation_id": self._calls["correlation_id"][piece],
+            "operator_id": self._of("operator_id", callers),
+            "operator_name": self._text("name", text_rows),
+            "is_backward": pa.array(self._process.is_backward[callers], mask=callers < 0),
+            "work_id": self._texts["work_id"].take(text_rows),
             "stack_id": _known(stack_ids),
             "place_id": stacks["place_id"].take(pc.index_in(stack_ids, flat(stacks["stack_id"]))),
         }
 
     def _described(self, piece: slice) -> Columns:
-        process, launches = self._process, self._launches[piece]
+        process, text_rows = self._process, flat(self._operators["text_row"][piece])
         given = ("operator_id", "start_ns", "duration_ns", "thread_id", "sequence_number")
         return {
             **{name: self._operators[name][piece] for name in given},
-            **{name: self._text(name, piece) for name in ("name", "arguments", "details")},
-            "parent_id": _known(self._ids[process.parents[piece]]),
+            **{name: self._text(name, text_rows) for name in ("name", "arguments", "details")},
+            "parent_id": self._of("operator_id", process.parents[piece]),
             "is_backward": process.is_backward[piece],
-            "forward_id": _known(self._ids[process.forwards[piece]]),
-            "stack_id": _known(process.stack_ids[piece]),
-            "launches": launches,
-            "kernel_ns": nullable(self._kernel_ns[piece], (launches == 0) | (self._timed[piece] > 0)),
+            "forward_id": self._of("operator_id", process.forwards[piece]),
+            "stack_id": _known(process.stacks(piece)),
         }
+
+    def _launched(self, piece: slice) -> Columns:
+        """What each operator launched itself. Its time is unknown if that of all its launches is."""
+        callers = self._process.callers
+        is_own = (callers >= piece.start) & (callers < piece.stop)
+        calls, places = self._calls.select(["launches", "kernel_ns"]).filter(is_own), callers[is_own] - piece.start
+        launches, kernel_ns, timed = np.zeros((3, piece.stop - piece.start), np.int64)
+        np.add.at(launches, places, integers(calls["launches"], 0))
+        np.add.at(kernel_ns, places, integers(calls["kernel_ns"], 0))
+        np.add.at(timed, places, integers(pc.is_valid(calls["kernel_ns"])))
+        return {"launches": launches, "kernel_ns": nullable(kernel_ns, (launches == 0) | (timed > 0))}
+
+
+def _pieces(size: int) -> list[slice]:
+    return [slice(first, min(first + _PIECE_ROWS, size)) for first in range(0, size, _PIECE_ROWS)]
