@@ -2,11 +2,13 @@
 
 from random import Random
 from typing import NamedTuple
+from unittest.mock import patch
 
 import pytest
 
 import warphouse
 from helpers import K, ncu_raw, nsys
+from warphouse._derive.rules.common import lanes
 
 PROGRAMS = 48
 CUTS = ("window", "filter", "configurations", "steps")
@@ -68,7 +70,8 @@ def matches(tmp_path_factory):
         ncu_raw(root / str(seed) / "n", list(map(replayed, profiled)))
         truth[str(seed)] = launched, profiled
     wh = warphouse.open(tmp_path_factory.mktemp("warehouse"))
-    wh.ingest(*root.iterdir())
+    with patch.object(lanes, "STRETCH_ROWS", 50):
+        wh.ingest(*root.iterdir())
     found = wh.sql(
         "SELECT l.run, l.seq, r.seq AS record FROM launches l LEFT JOIN launch_records r ON r.record_id = l.ncu_record_id"
     )

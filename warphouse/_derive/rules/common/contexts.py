@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from warphouse._derive.rules.common.lanes import Flags, Floats
+from warphouse._derive.rules.common.lanes import Flags, Floats, stretches
 
 Hashes = NDArray[np.uint64]
 
@@ -25,11 +25,15 @@ class Contexts:
 
     def __init__(self, tokens: NDArray[np.integer]) -> None:
         self._tokens = tokens
-        self._inverse_powers = np.full(len(tokens), pow(_BASE, -1, 1 << 64), np.uint64).cumprod()
-        mixed = (tokens.astype(np.uint64) + np.uint64(1)) * np.uint64(0xD6E8FEB86659FD93)
-        mixed ^= mixed >> np.uint64(32)
-        mixed *= np.full(len(tokens), _BASE, np.uint64).cumprod()
-        self._sums = np.concatenate([np.zeros(1, np.uint64), mixed.cumsum()])
+        self._inverse_powers = np.full(len(tokens), pow(_BASE, -1, 1 << 64), np.uint64)
+        np.cumprod(self._inverse_powers, out=self._inverse_powers)
+        self._sums = np.full(len(tokens) + 1, _BASE, np.uint64)
+        terms = np.cumprod(self._sums[1:], out=self._sums[1:])
+        for stretch in stretches(len(tokens)):
+            mixed = (tokens[stretch].astype(np.uint64) + np.uint64(1)) * np.uint64(0xD6E8FEB86659FD93)
+            terms[stretch] *= mixed ^ (mixed >> np.uint64(32))
+        self._sums[0] = 0
+        np.cumsum(self._sums, out=self._sums)
 
     def around(self, places: NDArray[np.integer], before: int, after: int) -> Hashes:
         first = np.maximum(places - before, 0)

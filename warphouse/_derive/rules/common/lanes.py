@@ -16,6 +16,9 @@ from warphouse.ingest._arrays import MISSING, Integers, factorize, integers
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
+STRETCH_ROWS = 1 << 17  # A lane may have millions of launches, so most sums go through it this many at a time.
+_COLUMNS = ("code", "record_id", "native_id", "seq", "start_ns", "duration_ns")
+
 
 class Group(NamedTuple):
     """A row of lane_groups.sql."""
@@ -29,6 +32,7 @@ class Group(NamedTuple):
     shape: str | None
     flat_shape: str | None
     registers: int | None
+    size: int
 
 
 @dataclass
@@ -51,6 +55,10 @@ class Launches(NamedTuple):
     tokens: NDArray[np.int32]
     durations: Floats
     overlaps: Floats
+
+
+def stretches(size: int) -> list[slice]:
+    return [slice(first, min(first + STRETCH_ROWS, size)) for first in range(0, size, STRETCH_ROWS)]
 
 
 def run_file(connection: DuckDBPyConnection, path: Path) -> None:
@@ -76,12 +84,15 @@ def load_lanes(
     listed = f"SELECT {', '.join(Group._fields)} FROM lane_groups WHERE {chosen} ORDER BY code"
     for group in map(Group._make, connection.execute(listed).fetchall()):
         groups[group.lane_id].append(group)
-    columns = ["lane_id", "code", "record_id", "native_id", "seq", "start_ns", "duration_ns", *extras]
     listed_launches = connection.sql(
-        f"""SELECT {", ".join(columns)} FROM {launches}
+        f"""SELECT {", ".join(["lane_id", *_COLUMNS, *extras])} FROM {launches}
         JOIN (SELECT group_id, lane_id, code FROM lane_groups WHERE {chosen}) USING (group_id)"""
-    ).to_arrow_table()
-    return {lane_id: _lane(groups[lane_id], rows) for lane_id, rows in split(listed_launches, "lane_id").items()}
+    )
+    filling = {lane_id: _Filling(own) for lane_id, own in groups.items()}
+    for piece in listed_launches.to_arrow_reader(STRETCH_ROWS):
+        for lane_id, rows in split(pa.table(piece), "lane_id").items():
+            filling[lane_id].add(rows)
+    return {lane_id: each.lane() for lane_id, each in filling.items()}
 
 
 def split(rows: pa.Table, column: str) -> dict[Any, pa.Table]:
@@ -95,33 +106,62 @@ def split(rows: pa.Table, column: str) -> dict[Any, pa.Table]:
     return {value: ordered.slice(start, size) for value, start, size in zip(values, starts, sizes, strict=True)}
 
 
-def _lane(groups: list[Group], rows: pa.Table) -> Lane:
-    by_start = np.argsort(integers(rows["seq"]), kind="stable")
-    starts, lengths = integers(rows["start_ns"])[by_start], integers(rows["duration_ns"])[by_start]
-    # Streams run kernels in another order each time, but the host launches them in the same one, and a tool's own
-    # ids rise with its calls.
-    native_ids = integers(rows["native_id"])[by_start]
-    by_call = np.argsort(native_ids, kind="stable") if (native_ids != MISSING).all() else np.arange(len(starts))
-    order = by_start[by_call]
-    fixed = ["code", "record_id", "native_id", "seq", "start_ns", "duration_ns"]
-    return Lane(
-        groups,
-        group_codes=integers(rows["code"])[order].astype(np.int32),
-        record_ids=integers(rows["record_id"])[order],
-        durations=np.where(lengths == MISSING, np.nan, lengths)[by_call],
-        overlaps=_overlaps(starts, lengths)[by_call],
-        extras=rows.drop_columns(fixed).take(order) if rows.num_columns > len(fixed) else pa.table({}),
-    )
+class _Filling:
+    """A lane's columns as they are read. Each is held once, and let go as soon as it has served."""
+
+    def __init__(self, groups: list[Group]) -> None:
+        size = sum(group.size for group in groups)
+        self._groups, self._filled = groups, 0
+        self._columns: dict[str, NDArray[Any]] = {
+            name: np.empty(size, np.int32 if name == "code" else np.int64) for name in _COLUMNS
+        }
+        self._extras: list[pa.Table] = []
+
+    def add(self, rows: pa.Table) -> None:
+        for name, column in self._columns.items():
+            column[self._filled : self._filled + len(rows)] = integers(rows[name])
+        self._filled += len(rows)
+        self._extras.append(rows.drop_columns(_COLUMNS))
+
+    def lane(self) -> Lane:
+        columns = self._columns
+        assert self._filled == len(columns["seq"]), "the groups do not add up to the launches"
+        self._sort_by(columns.pop("seq"))
+        columns["overlap_ns"] = _overlaps(columns.pop("start_ns"), columns["duration_ns"])
+        # Streams run kernels in another order each time, but the host launches them in the same one, and a tool's own
+        # ids rise with its calls.
+        native_ids = columns.pop("native_id")
+        if (native_ids != MISSING).all():
+            self._sort_by(native_ids)
+        lengths = columns.pop("duration_ns")
+        return Lane(
+            self._groups,
+            group_codes=columns["code"],
+            record_ids=columns["record_id"],
+            durations=np.where(lengths == MISSING, np.nan, lengths),
+            overlaps=columns["overlap_ns"],
+            extras=pa.concat_tables(self._extras),
+        )
+
+    def _sort_by(self, keys: Integers) -> None:
+        if (keys[1:] < keys[:-1]).any():
+            order = np.argsort(keys, kind="stable")
+            for name in self._columns:
+                self._columns[name] = self._columns[name][order]
+            if self._extras[0].num_columns:
+                self._extras = [pa.concat_tables(self._extras).take(order)]
 
 
 def _overlaps(starts: Integers, lengths: Integers) -> Floats:
     """Of launches in order of start: the time that an earlier one still ran, plus the time after the next began."""
     overlaps = np.zeros(len(starts))
-    timed = (starts != MISSING) & (lengths != MISSING)
-    starts, lengths = starts[timed], lengths[timed]
-    ends = starts + lengths
-    shared = np.zeros(len(starts))
-    shared[1:] += np.maximum(np.maximum.accumulate(ends)[:-1] - starts[1:], 0)
-    shared[:-1] += np.maximum(ends[:-1] - starts[1:], 0)
-    overlaps[timed] = np.minimum(shared, lengths)
+    timed = np.flatnonzero((starts != MISSING) & (lengths != MISSING))
+    reached = MISSING
+    for stretch in stretches(len(timed)):
+        rows, following = timed[stretch], timed[stretch.start + 1 : stretch.stop + 1]
+        ends = starts[rows] + lengths[rows]
+        earlier_ends = np.maximum.accumulate(np.append(reached, ends))
+        shared = np.maximum(earlier_ends[:-1] - starts[rows], 0)
+        shared[: len(following)] += np.maximum(ends[: len(following)] - starts[following], 0)
+        overlaps[rows], reached = np.minimum(shared, lengths[rows]), earlier_ends[-1]
     return overlaps

@@ -3,9 +3,9 @@
 import numpy as np
 
 from warphouse._derive.rules.common.contexts import Contexts
-from warphouse._derive.rules.common.lanes import Floats, Launches
+from warphouse._derive.rules.common.lanes import Floats, Launches, stretches
 from warphouse._derive.rules.links.trusting import Conditions, clock_lock, is_trusted
-from warphouse.ingest._arrays import Integers
+from warphouse.ingest._arrays import Integers, distinct_rows
 
 # The costs of the path through the timeline. Moving to the next launch of any profiled kernel is free.
 _GAP_COST = 0.15
@@ -25,14 +25,16 @@ def anchor(timeline: Launches, records: Launches, conditions: Conditions) -> Int
     # A program that launches each kernel once has no other step to mistake a record for, whatever its times.
     if np.array_equal(timeline.tokens, records.tokens) and len(np.unique_values(records.tokens)) == len(records.tokens):
         return np.arange(len(records.tokens))
-    profiled = np.flatnonzero(np.isin(timeline.kernels, records.kernels))
-    seen = Launches._make(values[profiled] for values in timeline)
+    is_profiled = np.isin(np.arange(timeline.kernels.max() + 1), records.kernels)[timeline.kernels]
+    seen = timeline if is_profiled.all() else Launches._make(values[is_profiled] for values in timeline)
     lock = clock_lock(conditions.clocks_hz)
     places = _whole_repeat(seen, records, lock)
     if places is None:
         places = _cheapest_path(seen, records, lock)
-    anchors = np.append(profiled, -1)[places]
-    return np.where(is_trusted(seen, records, places, conditions), anchors, -1)
+    trusted = np.flatnonzero(is_trusted(seen, records, places, conditions))
+    anchors = np.full(len(places), -1)
+    anchors[trusted] = np.flatnonzero(is_profiled)[places[trusted]]
+    return anchors
 
 
 def _misfit(launch_ns: Floats, record_ns: Floats | float, lock: float) -> Floats:
@@ -50,21 +52,35 @@ def _whole_repeat(seen: Launches, records: Launches, lock: float) -> Integers | 
         return None
     if len(np.unique_values(records.tokens)) == 1 and len(seen.tokens) > count:
         return None  # The records of one token could begin at any launch.
-    costs = _misfit(seen.durations.reshape(-1, count), records.durations, lock).sum(axis=1)
+    pieces = np.array_split(seen.durations.reshape(-1, count), len(stretches(len(seen.tokens))))
+    costs = np.concatenate([_misfit(piece, records.durations, lock).sum(axis=1) for piece in pieces])
     return np.arange(count) + int(costs.argmin()) * count
 
 
 def _worth_searching(seen: Launches, records: Launches) -> Integers:
     """All launches if that is cheap. Otherwise the stretches in which something new happens."""
-    every = np.arange(len(seen.tokens))
+    size = len(seen.tokens)
     counts = np.bincount(seen.tokens, minlength=int(records.tokens.max()) + 1)
     if counts[records.tokens].sum() <= _MOST_STATES:
-        return every
-    lengths = np.nan_to_num(np.log(seen.durations + _DAMPING_NS) * 8).astype(np.uint64)
-    _, firsts = np.unique(Contexts(seen.tokens).around(every, 2, 2) + lengths, return_index=True)
-    edges = np.bincount(np.maximum(firsts - _MARGIN, 0), minlength=len(every) + _MARGIN + 1)
-    edges -= np.bincount(firsts + _MARGIN + 1, minlength=len(edges))
-    return np.flatnonzero(edges.cumsum()[: len(every)])
+        return np.arange(size)
+    firsts = _firsts_of_each_kind(seen)
+    edges = np.zeros(size + _MARGIN + 1, np.int32)
+    np.add.at(edges, np.maximum(firsts - _MARGIN, 0), 1)
+    np.add.at(edges, firsts + _MARGIN + 1, -1)
+    return np.flatnonzero(np.cumsum(edges, out=edges)[:size])
+
+
+def _firsts_of_each_kind(seen: Launches) -> Integers:
+    """Launches are of one kind if they have the same neighbours and last about as long."""
+    contexts, kinds, firsts = Contexts(seen.tokens), [], []
+    for stretch in stretches(len(seen.tokens)):
+        places = np.arange(stretch.start, stretch.stop)
+        lengths = np.nan_to_num(np.log(seen.durations[stretch] + _DAMPING_NS) * 8).astype(np.uint64)
+        own_kinds = (contexts.around(places, 2, 2) + lengths).view(np.int64)
+        _, own_firsts = distinct_rows(own_kinds)
+        kinds.append(own_kinds[own_firsts])
+        firsts.append(places[own_firsts])
+    return np.concatenate(firsts)[distinct_rows(np.concatenate(kinds))[1]]
 
 
 def _cheapest_path(seen: Launches, records: Launches, lock: float) -> Integers:

@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 from warphouse._derive.rules.common.lanes import Lane, Launches, find_lanes, load_lanes
 from warphouse._derive.rules.common.tokens import tokenise
 from warphouse._derive.rules.links.anchoring import anchor
-from warphouse._derive.rules.links.spreading import Outcome, spread
+from warphouse._derive.rules.links.spreading import Outcome, Outcomes, spread
 from warphouse._derive.rules.links.trusting import Conditions
 from warphouse.ingest._arrays import Integers, nullable
 from warphouse.schema._arrow import build as build_table
@@ -45,7 +45,7 @@ class _Found(NamedTuple):
     """For each launch of a lane."""
 
     record_ids: Integers  # -1 for none.
-    outcomes: Integers
+    outcomes: Outcomes
 
 
 def build(connection: DuckDBPyConnection) -> Iterator[dict[str, pa.Table]]:
@@ -76,7 +76,9 @@ def _align(own: Lane, other: Lane, pair: _Pair, conditions: dict[int, list[float
     has_shape = np.isin(ours.shapes, theirs.shapes)
     if not pair.is_placed or pair.is_contested:
         objection = Outcome.CONTESTED if pair.is_placed else Outcome.UNPLACED
-        return _Found(np.full(len(own), -1), np.where(has_shape, objection, Outcome.ABSENT)[own.group_codes])
+        return _Found(
+            np.full(len(own), -1), np.where(has_shape, objection, Outcome.ABSENT).astype(np.int8)[own.group_codes]
+        )
     timeline = Launches(ours.kernels[own.group_codes], ours.whole[own.group_codes], own.durations, own.overlaps)
     records = Launches(
         theirs.kernels[other.group_codes], theirs.whole[other.group_codes], other.durations, other.overlaps
@@ -89,7 +91,7 @@ def _align(own: Lane, other: Lane, pair: _Pair, conditions: dict[int, list[float
         [np.isin(ours.names, theirs.names), has_unclear_name],
         [Outcome.OTHER_BUILD, Outcome.UNCLEAR_NAME],
         Outcome.ABSENT,
-    )
+    ).astype(np.int8)
     outcomes = np.where(outcomes == Outcome.ABSENT, without_token[own.group_codes], outcomes)
     return _Found(np.append(other.record_ids, -1)[chosen], outcomes)
 

@@ -4,14 +4,19 @@ Launches are compared with anchors, not with records: both are then of one timel
 """
 
 from enum import IntEnum
+from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from warphouse._derive.rules.common.contexts import Contexts, about_as_long
-from warphouse._derive.rules.common.lanes import Flags, Launches
+from warphouse._derive.rules.common.lanes import Flags, Launches, stretches
 from warphouse._derive.rules.common.tokens import Codes
+from warphouse._derive.rules.links.repeats import repeats
 from warphouse._derive.rules.links.uneven import does_one_work_unevenly
 from warphouse.ingest._arrays import Integers
+
+Outcomes = NDArray[np.int8]
 
 # How many neighbours on each side an anchor should share with a launch, the best first.
 _NEIGHBOURS = (64, 2, 0)
@@ -34,34 +39,33 @@ class Outcome(IntEnum):
     ABSENT = 10
 
 
-def spread(timeline: Launches, records: Launches, anchors: Integers) -> tuple[Integers, Integers]:
+def spread(timeline: Launches, records: Launches, anchors: Integers) -> tuple[Codes, Outcomes]:
     """Each launch's record, or -1, and its Outcome."""
     size = int(max(timeline.tokens.max(), records.tokens.max())) + 1
     launch_counts = np.bincount(timeline.tokens, minlength=size)
     record_counts = np.bincount(records.tokens, minlength=size)
-    contexts = Contexts(timeline.tokens)
-
-    counted_records = _by_counting(timeline.tokens, records.tokens, launch_counts, record_counts)
-    counted = np.flatnonzero(counted_records >= 0)
-    fits = _fits(timeline, contexts, counted, anchors[counted_records[counted]])
-    is_counted = np.bincount(timeline.tokens[counted[fits]], minlength=size) == launch_counts
-    chosen = np.where(is_counted[timeline.tokens], counted_records, -1)
-
     is_anchored = np.bincount(records.tokens[anchors >= 0], minlength=size) > 0
-    for neighbours in _NEIGHBOURS:
-        waiting = np.flatnonzero((chosen < 0) & is_anchored[timeline.tokens])
+    stands_for_all = (record_counts == 1) & is_anchored & does_one_work_unevenly(timeline, size)
+    contexts, pieces = Contexts(timeline.tokens), stretches(len(timeline.tokens))
+
+    chosen = _by_counting(timeline.tokens, records.tokens, launch_counts, record_counts)
+    fitting_counts = np.zeros(size, np.int64)
+    for stretch in pieces:
+        counted = np.flatnonzero(chosen[stretch] >= 0) + stretch.start
+        fits = _fits(timeline, contexts, counted, anchors[chosen[counted]])
+        fitting_counts += np.bincount(timeline.tokens[counted[fits]], minlength=size)
+    is_counted = (fitting_counts == launch_counts) | stands_for_all
+    chosen[~is_counted[timeline.tokens]] = -1
+
+    for neighbours, stretch in product(_NEIGHBOURS, pieces):
+        waiting = np.flatnonzero((chosen[stretch] < 0) & is_anchored[timeline.tokens[stretch]]) + stretch.start
         if len(waiting):
             chosen[waiting] = _nearest(timeline, contexts, waiting, anchors, neighbours)
 
-    stands_for_all = (record_counts == 1) & is_anchored & does_one_work_unevenly(timeline, size)
-    uneven = np.flatnonzero(stands_for_all[timeline.tokens])
-    chosen[uneven] = counted_records[uneven]
-    is_counted |= stands_for_all
-
     # With one record, only the other kernels can show that the timeline simply has more steps.
     in_both = (launch_counts > 0) & (record_counts > 0)
-    repeats = launch_counts[in_both] / record_counts[in_both]
-    all_repeat_alike = len(repeats) > 1 and bool((repeats == repeats[0]).all())
+    ratios = launch_counts[in_both] / record_counts[in_both]
+    all_repeat_alike = len(ratios) > 1 and bool((ratios == ratios[0]).all())
     of_token = np.select(
         [
             is_counted & (launch_counts == record_counts),
@@ -70,21 +74,24 @@ def spread(timeline: Launches, records: Launches, anchors: Integers) -> tuple[In
         ],
         [Outcome.EXACT, Outcome.CYCLIC, Outcome.REPRESENTATIVE],
         Outcome.ALIGNED,
+    ).astype(np.int8)
+    of_miss = np.select([is_anchored, in_both], [Outcome.OTHER_WORK, Outcome.OTHER_STEP], Outcome.ABSENT).astype(
+        np.int8
     )
-    of_miss = np.select([is_anchored, in_both], [Outcome.OTHER_WORK, Outcome.OTHER_STEP], Outcome.ABSENT)
     return chosen, np.where(chosen >= 0, of_token[timeline.tokens], of_miss[timeline.tokens])
 
 
-def _by_counting(tokens: Codes, record_tokens: Codes, launch_counts: Integers, record_counts: Integers) -> Integers:
+def _by_counting(tokens: Codes, record_tokens: Codes, launch_counts: Integers, record_counts: Integers) -> Codes:
     """Where a token's launches are a multiple of its n records, the k-th takes the (k mod n)-th."""
     divisors = np.maximum(record_counts, 1)
     is_multiple = (record_counts > 0) & (launch_counts % divisors == 0)
-    occurrences = np.empty(len(tokens), np.int64)
-    occurrences[np.argsort(tokens, kind="stable")] = np.arange(len(tokens))
-    occurrences -= (launch_counts.cumsum() - launch_counts)[tokens]
-    places = (record_counts.cumsum() - record_counts)[tokens] + occurrences % divisors[tokens]
+    firsts = record_counts.cumsum() - record_counts
     by_token = np.append(np.argsort(record_tokens, kind="stable"), -1)
-    return by_token[np.where(is_multiple[tokens], places, -1)]
+    counted = np.empty(len(tokens), np.int32)
+    for stretch, occurrences, _ in repeats(tokens, len(divisors)):
+        own = tokens[stretch]
+        counted[stretch] = by_token[np.where(is_multiple[own], firsts[own] + occurrences % divisors[own], -1)]
+    return counted
 
 
 def _fits(timeline: Launches, contexts: Contexts, launches: Integers, anchors: Integers) -> Flags:

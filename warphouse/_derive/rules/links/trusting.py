@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from warphouse._derive.rules.common.contexts import about_as_long
-from warphouse._derive.rules.common.lanes import Flags, Floats, Launches
+from warphouse._derive.rules.common.lanes import Flags, Floats, Launches, stretches
 from warphouse._derive.rules.links.uneven import does_one_work_unevenly
 from warphouse.ingest._arrays import Integers
 
@@ -58,9 +58,9 @@ def is_trusted(seen: Launches, records: Launches, places: Integers, conditions: 
 
     reach = np.ones(2 * _DOUBT_REACH + 1)
     is_near_foreign = np.convolve(~is_possible, reach)[_DOUBT_REACH:-_DOUBT_REACH] > 0
-    stretches = np.cumsum(np.diff(places, prepend=places[0]) != 1)
-    is_in_sequence = np.bincount(stretches)[stretches] >= min(_SEQUENCE, max(len(places), 2))
-    is_vouched_for = is_possible & ~is_near_foreign & (is_in_sequence | _does_one_work(seen)[places])
+    sequences = np.cumsum(np.diff(places, prepend=places[0]) != 1)
+    is_in_sequence = np.bincount(sequences)[sequences] >= min(_SEQUENCE, max(len(places), 2))
+    is_vouched_for = is_possible & ~is_near_foreign & (is_in_sequence | _does_one_work(seen)[seen.tokens[places]])
 
     is_telling = is_possible & (launch_ns >= _LONG_NS) & ~np.isnan(record_ns)
     usual = float(np.quantile(record_ns[is_telling] / launch_ns[is_telling], 0.75)) if is_telling.any() else 1
@@ -80,10 +80,16 @@ def clock_lock(clocks_hz: Floats) -> float:
 
 
 def _does_one_work(seen: Launches) -> Flags:
-    """For each launch, whether nearly all launches with its token last about as long as their mean."""
-    counts = np.bincount(seen.tokens)
-    means = np.bincount(seen.tokens, np.nan_to_num(seen.durations)) / np.maximum(counts, 1)
-    is_odd = ~about_as_long(seen.durations, means[seen.tokens], seen.overlaps) & ~np.isnan(seen.durations)
-    is_steady: Flags = np.bincount(seen.tokens, is_odd) <= _ODD_SHARE * counts
-    is_steady |= does_one_work_unevenly(seen, len(counts))
-    return is_steady[seen.tokens]
+    """For each token, whether nearly all its launches last about as long as their mean."""
+    size = int(seen.tokens.max()) + 1
+    pieces = [Launches._make(values[stretch] for values in seen) for stretch in stretches(len(seen.tokens))]
+    counts, totals, odd_counts = np.zeros((3, size))
+    for piece in pieces:
+        counts += np.bincount(piece.tokens, minlength=size)
+        totals += np.bincount(piece.tokens, np.nan_to_num(piece.durations), size)
+    means = totals / np.maximum(counts, 1)
+    for piece in pieces:
+        is_odd = ~about_as_long(piece.durations, means[piece.tokens], piece.overlaps) & ~np.isnan(piece.durations)
+        odd_counts += np.bincount(piece.tokens[is_odd], minlength=size)
+    is_steady: Flags = (odd_counts <= _ODD_SHARE * counts) | does_one_work_unevenly(seen, size)
+    return is_steady

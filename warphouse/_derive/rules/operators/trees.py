@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
-from warphouse._derive.rules.common.lanes import run_file, split
+from warphouse._derive.rules.common.lanes import STRETCH_ROWS, run_file, split, stretches
 from warphouse._derive.rules.operators import python_stacks
 from warphouse._derive.rules.operators.nests import Frames, Indices, Process
 from warphouse.ingest._arrays import MISSING, Integers, distinct_rows, flat, integers, nullable
@@ -20,7 +20,6 @@ from warphouse.schema._arrow import arrow_schema, coded
 from warphouse.schema._arrow import build as build_table
 
 _TABLES = ("_operators", "_stacks", "_stack_spans", "_call_sites")
-_PIECE_ROWS = 1 << 17
 _DESCRIBED = """SELECT source_id, list(process_id ORDER BY process_id) FROM described JOIN units USING (source_id)
     GROUP BY run, source_id ORDER BY run, source_id"""
 # There may be millions, so they hold no text.
@@ -47,7 +46,7 @@ def _of_source(
     connection: DuckDBPyConnection, source_id: int, process_ids: list[int | None]
 ) -> Iterator[tuple[str, Columns]]:
     def pieces(query: str, condition: str = "true") -> pa.RecordBatchReader:
-        return connection.sql(f"{query} WHERE source_id = {source_id} AND {condition}").to_arrow_reader(_PIECE_ROWS)
+        return connection.sql(f"{query} WHERE source_id = {source_id} AND {condition}").to_arrow_reader(STRETCH_ROWS)
 
     texts = pieces("FROM operator_texts").read_all().combine_chunks()
     by_process = _numbered(pieces(_OPERATORS, "kind = 'operator' AND start_ns IS NOT NULL"), source_id, texts)
@@ -96,12 +95,12 @@ class _Tree:
 
     def results(self, stacks: pa.Table) -> Iterator[tuple[str, Columns]]:
         for thread, spans in self._frames.spans.items():
-            for piece in _pieces(len(spans)):
+            for piece in stretches(len(spans)):
                 times = {"start_ns": spans.starts[piece], "duration_ns": spans.ends[piece] - spans.starts[piece]}
                 yield "_stack_spans", {"thread_id": thread, "stack_id": self._frames.stack_ids[thread][piece], **times}
-        for piece in _pieces(len(self._calls)):
+        for piece in stretches(len(self._calls)):
             yield "_call_sites", self._sites(piece, stacks)
-        for piece in _pieces(len(self._operators)):
+        for piece in stretches(len(self._operators)):
             yield "_operators", self._described(piece) | self._launched(piece)
 
     def _of(self, column: str, indices: Indices) -> pa.Array:
@@ -146,7 +145,3 @@ class _Tree:
         np.add.at(kernel_ns, places, integers(calls["kernel_ns"], 0))
         np.add.at(timed, places, integers(pc.is_valid(calls["kernel_ns"])))
         return {"launches": launches, "kernel_ns": nullable(kernel_ns, (launches == 0) | (timed > 0))}
-
-
-def _pieces(size: int) -> list[slice]:
-    return [slice(first, min(first + _PIECE_ROWS, size)) for first in range(0, size, _PIECE_ROWS)]
