@@ -49,7 +49,7 @@ def comparable(path):
     return {table: [{name: row[name] for name in row.keys() - keys} for row in found[table]] for table in tables}
 
 
-@pytest.mark.parametrize(("group_rows", "part_rows"), [(1000, 1000), (1000, 3), (2, 5)])
+@pytest.mark.parametrize(("group_rows", "part_rows"), [(1000, 1000), (1000, 3), (1000, 1), (4, 3), (2, 5)])
 def test_parquet_gives_the_rows_of_sqlite(tmp_path, monkeypatch, group_rows, part_rows):
     monkeypatch.setattr(parquet, "rows_per_part", lambda file: part_rows)
     database = nsys(tmp_path / "t.sqlite", KERNELS, RANGES, script=EXTRAS)
