@@ -1,6 +1,7 @@
 """The events of a PyTorch trace, and the columns that all kinds of them share."""
 
 import re
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -59,6 +60,8 @@ def details(event: Event) -> bytes:
 
 def arguments(kind: type[Arguments], events: list[Event], reader: EventReader[Event], out: Output) -> list[Arguments]:
     decoder = msgspec.json.Decoder(kind | None, strict=False)
+    with suppress(msgspec.DecodeError):
+        return [decoder.decode(event.args) or kind() for event in events]
     decoded = []
     for event in events:
         try:

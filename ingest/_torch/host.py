@@ -73,9 +73,10 @@ def _add_ranges(kind: str, events: list[Event], reader: EventReader[Event], out:
 def add_ranges(annotations: list[Event], operators: list[Event], reader: EventReader[Event], out: Output) -> None:
     # PyTorch brackets its own annotations with ##.
     ranges = [e for e in annotations if not e.name.startswith("## ")]
-    ranges += [e for e in operators if e.name.startswith(_OLD_ANNOTATIONS)]
-    operators = [e for e in operators if not e.name.startswith(_OLD_ANNOTATIONS)]
-    operators += [e for e in annotations if e.name.startswith("## ")]
+    if old := {name for name in {e.name for e in operators} if name.startswith(_OLD_ANNOTATIONS)}:
+        ranges += [e for e in operators if e.name in old]
+        operators = [e for e in operators if e.name not in old]
+    operators = operators + [e for e in annotations if e.name.startswith("## ")]
     _add_ranges("range", ranges, reader, out)
     _add_ranges("operator", operators, reader, out)
 
