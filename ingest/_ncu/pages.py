@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from warphouse.ingest import Output
-from warphouse.ingest._arrays import Integers, factorize, first_rows, map_distinct, nullable, rounded
+from warphouse.ingest._arrays import Integers, distinct_rows, factorize, first_rows, map_distinct, nullable, rounded
 from warphouse.ingest._launches.linking import PATH_SEPARATOR
 from warphouse.ingest._launches.names import without_range
 from warphouse.ingest._text.numbers import NumberReader, whole_number
@@ -115,7 +115,7 @@ def measure(cells: Cells, numbers: NumberReader, out: Output) -> Measured:
         cells.printed, lambda row: cells.metrics[cells.metric[row]], lambda row: cells.locate(cells.launch[row])
     )
     values, factors = printed.values, np.array([base_unit(unit)[1] for _, unit in cells.metrics])
-    scaled = np.flatnonzero((factors != 1)[cells.metric])
+    scaled = np.flatnonzero((factors != 1).take(cells.metric))
     values[scaled] = scale(values[scaled], factors[cells.metric[scaled]])
     if printed.texts is not None:
         worded = np.flatnonzero(pc.is_valid(printed.texts).to_numpy(zero_copy_only=False))
@@ -201,7 +201,8 @@ def _add_devices(columns: dict[str, Any], arch: Any, measured: Measured, count: 
     names: list[str | None] = [None] * len(devices)
     for code, (metric, _) in enumerate(measured.metrics):
         if metric == "device__attribute_display_name" and measured.texts is not None:
-            rows = measured.rows_of(code)
+            rows = measured.rows_of(code)[::-1]
+            rows = rows[distinct_rows(codes[measured.launch[rows]].astype(np.int64))[1]]  # The last of each device.
             named = dict(zip(codes[measured.launch[rows]].tolist(), measured.texts.take(rows).to_pylist(), strict=True))
             names = [named.get(index) for index in range(len(devices))]
     bus_bytes = attribute("device__attribute_global_memory_bus_width") / 8
@@ -260,7 +261,7 @@ def add_launches(
     )
     out.add(
         "metrics",
-        record_id=out.record_id(positions)[measured.launch],
+        record_id=pa.array(out.record_id(positions)).take(measured.launch),
         name=coded(measured.metric, [name for name, _ in measured.metrics]),
         value=nullable(measured.values, ~np.isnan(measured.values)),
         unit=coded(measured.metric, [base_unit(unit)[0] for _, unit in measured.metrics]),

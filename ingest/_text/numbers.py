@@ -24,6 +24,7 @@ Floats = NDArray[np.float64]
 _SPACES = " \u00a0\u202f\u2009'\u2019"
 _DECORATION = r"^\s*(?:\(!\))?\s*\+?|\s*(?:%|\([^!].*|\{\d+\})?\s*$"  # Flags, instance lists and instance counts.
 _NO_VALUE = r"(?i)^(?:|-+|n/?a|-?nan|none|null|no data|#n/a|-?inf|\.\.\.|\(.*)$"
+_PLAIN = r"^-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?$"
 _SAMPLE_ROWS = 16
 _COUNTS = {"ns", "byte", "cycle", "inst", "sector", "request", "thread", "block", "warp", "byte/block"}
 _WHOLE_METRIC = re.compile(r"\.(sum|max|min)$|^device__attribute|^launch__(?!waves|occupancy)")
@@ -148,12 +149,16 @@ class NumberReader:
         if count <= _SAMPLE_ROWS or (self._decimal or _verdict(self._evidence)) != "." or self._is_overruled():
             return self.read(pa.concat_arrays(columns), describe, locate)
         values, hard = np.empty((len(columns), count)), []
-        for index, column in enumerate(columns):
+        # Arrow words an error for every cell that fails, and many columns are constant, so one cell is tried first.
+        firsts = pa.concat_arrays([column[:1] for column in columns])
+        plain = pc.if_else(pc.match_substring_regex(firsts, _PLAIN), firsts, None)
+        for index, (column, first) in enumerate(zip(columns, plain.cast(pa.float64()).to_pylist(), strict=True)):
+            if first is None:
+                hard.append(index)
+                continue
             try:
-                # Arrow words an error for every cell that fails, and many columns are constant, so try one cell first.
-                values[index] = column[:1].cast(pa.float64())[0].as_py()
-                if column[0] != column[-1] or pc.not_equal(column, column[0]).true_count:
-                    values[index] = column.cast(pa.float64()).to_numpy()
+                varies = column[0] != column[-1] or pc.not_equal(column, column[0]).true_count
+                values[index] = column.cast(pa.float64()).to_numpy() if varies else first
             except pa.ArrowInvalid:
                 hard.append(index)
         values[np.isinf(values)] = np.nan
