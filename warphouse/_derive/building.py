@@ -19,7 +19,7 @@ from warphouse._hashing import checksum, make_id
 from warphouse._parallel import in_threads, worker_count
 from warphouse._store.engine import engine
 from warphouse._store.log import DataFile, Snapshot
-from warphouse._store.parquet import encode, read_file, unite
+from warphouse._store.parquet import distinct_ids, encode, read_file, unite
 from warphouse._store.rewrite import small_batches
 from warphouse.errors import StoreError
 from warphouse.schema._arrow import arrow_schema
@@ -128,9 +128,9 @@ class Builder:
     def _write(self, table: str, rows: pa.Table) -> DerivedFile:
         data, path = encode(rows), self._shelf.new_path(table)
         self._shelf.backend.put(path, data)
-        units = sorted(pc.unique(rows[UNIT_COLUMN]).to_pylist())
+        units = distinct_ids(rows[UNIT_COLUMN])
         runs = sorted(pc.unique(rows["run"]).to_pylist())
-        return DerivedFile(path, table, rows.num_rows, len(data), checksum(data), tuple(units), tuple(runs))
+        return DerivedFile(path, table, rows.num_rows, len(data), checksum(data), units, tuple(runs))
 
     def _build_batch(self, derivation: Derivation, batch: Sequence[Unit]) -> list[DerivedFile]:
         try:

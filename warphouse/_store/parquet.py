@@ -45,8 +45,13 @@ def write_file(backend: Backend, table: str, rows: pa.Table) -> DataFile:
     data = encode(rows)
     path = f"data/{table.lstrip('_')}/{uuid.uuid4().hex}.parquet"
     backend.put(path, data)
-    sources = sorted(pc.unique(rows["source_id"]).to_pylist())
-    return DataFile(path, table, rows.num_rows, len(data), checksum(data), tuple(sources))
+    return DataFile(path, table, rows.num_rows, len(data), checksum(data), distinct_ids(rows["source_id"]))
+
+
+def distinct_ids(ids: pa.ChunkedArray) -> tuple[int, ...]:
+    """A large file has only one, which is quicker to see than to hash them all."""
+    lowest, highest = pc.min_max(ids).as_py().values()
+    return (lowest,) if len(ids) and lowest == highest else tuple(sorted(pc.unique(ids).to_pylist()))
 
 
 def unite(table: str, pieces: Sequence[pa.Table]) -> pa.Table:
