@@ -5,7 +5,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -73,19 +73,3 @@ def in_threads(function: Callable[[_Item], _Result], items: Iterable[_Item], cou
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
-
-
-@contextmanager
-def in_background(count: int) -> Iterator[Callable[[Callable[[], None]], None]]:
-    """Gives a function that starts a job, and waits while `count` others are running. All have ended afterwards."""
-    running: deque[Future[None]] = deque()
-
-    def start(job: Callable[[], None]) -> None:
-        if len(running) == count:
-            running.popleft().result()
-        running.append(executor.submit(job))
-
-    with ThreadPoolExecutor(count) as executor:
-        yield start
-        for future in running:
-            future.result()

@@ -166,7 +166,7 @@ class Builder:
 
         with self._database.cursor() as connection, steps.own_schema(connection, derivation):
             connection.execute(";".join(self._restricted(name, runs, sources) for name in derivation.reads))
-            results = steps.run_steps(connection, derivation, batch, shared_keys, self._threads)
+            results = steps.run_steps(connection, derivation, batch, shared_keys)
             files = ((table, rows) for table, rows in results if rows.num_rows)
             return list(in_threads(write, files, self._threads))
 

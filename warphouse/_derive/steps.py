@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -11,13 +10,12 @@ from duckdb import DuckDBPyConnection
 from warphouse._derive.filing import FILE_ROWS, Result, gathered
 from warphouse._derive.registry import RULES, Derivation, python_step
 from warphouse._derive.units import Unit
-from warphouse._parallel import in_background
 from warphouse.schema._definitions import tables
 from warphouse.schema._statements import identifier
 
 Pieces: TypeAlias = pa.Table | Iterable[pa.Table]
 # What a Python step's `build` returns: its one result, or several by name. It may also yield them part by part.
-# Each result needs a piece, if only an empty one, to give its columns. The order of pieces is not kept.
+# Each result needs a piece, if only an empty one, to give its columns.
 StepResult: TypeAlias = pa.Table | Mapping[str, Pieces] | Iterable[Mapping[str, Pieces]]
 
 
@@ -43,11 +41,7 @@ def _schema(derivation: Derivation) -> str:
 
 
 def run_steps(
-    connection: DuckDBPyConnection,
-    derivation: Derivation,
-    batch: Sequence[Unit],
-    shared_keys: pa.Table | None,
-    threads: int,
+    connection: DuckDBPyConnection, derivation: Derivation, batch: Sequence[Unit], shared_keys: pa.Table | None
 ) -> Iterator[Result]:
     """The rows to store, a file's worth at a time. The steps see the batch as the table `units`."""
     units = {
@@ -65,15 +59,12 @@ def run_steps(
             query = (RULES / derivation.name / f"{step}.sql").read_text(encoding="utf-8")
             connection.execute(f"CREATE TABLE {step} AS {query}")
             continue
-        with in_background(threads) as start:
-            for name, rows in gathered(_named(step, module.build(connection))):
-                if name in stored:
-                    yield name, rows
-                elif name in given:
-                    start(partial(_add_table, connection, f"{schema}.{name}", rows, is_new=False))
-                else:
-                    _add_table(connection, f"{schema}.{name}", rows)
-                given.add(name)
+        for name, rows in gathered(_named(step, module.build(connection))):
+            if name in stored:
+                yield name, rows
+            else:
+                _add_table(connection, f"{schema}.{name}", rows, is_new=name not in given)
+            given.add(name)
     for table in stored:
         if table not in given:
             rows = connection.sql(_stored_rows(derivation, table, is_shared=len(batch) > 1))
