@@ -27,11 +27,11 @@ def _add_table(connection: DuckDBPyConnection, name: str, rows: pa.Table, is_new
 
 
 @contextmanager
-def own_schema(connection: DuckDBPyConnection, derivation: Derivation) -> Iterator[None]:
-    """Keeps its results apart from those of a derivation that runs at the same time."""
+def own_schema(connection: DuckDBPyConnection, derivation: Derivation, inputs: str) -> Iterator[None]:
+    """Keeps its results apart from those of a derivation that runs at the same time. It reads the schema `inputs`."""
     schema = _schema(derivation)
     connection.execute(f"DROP SCHEMA IF EXISTS {schema} CASCADE; CREATE SCHEMA {schema}")
-    connection.execute(f"SET search_path = '{schema},main'")
+    connection.execute(f"SET search_path = '{schema},{inputs},main'")
     yield
     connection.execute(f"DROP SCHEMA {schema} CASCADE")
 

@@ -1,0 +1,108 @@
+"""Shows a derivation the stored tables that it reads, with only the rows of the sources that it is built for."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from warphouse._derive.index import DerivedFile
+from warphouse._derive.places import Places
+from warphouse._derive.units import Unit
+from warphouse._hashing import make_id
+from warphouse._store.log import DataFile, Snapshot
+from warphouse._store.parquet import read_file
+from warphouse.errors import StoreError
+from warphouse.schema._arrow import arrow_schema
+from warphouse.schema._definitions import tables, views
+from warphouse.schema._statements import literal, rows_of_files
+
+# Planning a scan of Parquet takes longer than loading a table of this size, and most are scanned several times.
+_LOADED_ROWS = 20_000
+
+
+class Wanted(NamedTuple):
+    runs: frozenset[str]
+    sources: frozenset[int]
+
+    @classmethod
+    def by(cls, units: Sequence[Unit]) -> "Wanted":
+        return cls(frozenset(unit.run for unit in units), frozenset(each for unit in units for each in unit.sources))
+
+
+class Inputs:
+    """Any thread may use it."""
+
+    def __init__(self, database: duckdb.DuckDBPyConnection, snapshot: Snapshot, places: Places) -> None:
+        self._database, self._snapshot, self._places = database, snapshot, places
+        self.derived: dict[str, list[DerivedFile]] = {}  # The files of each derived table that is complete.
+        self._provided: dict[str, set[str]] = {}  # The tables of each schema.
+        self._lock = threading.Lock()
+
+    def files(self, table: str, wanted: Wanted) -> Sequence[DataFile]:
+        """Those that may hold wanted rows."""
+        if table in self.derived:
+            return [file for file in self.derived[table] if not wanted.runs.isdisjoint(file.runs)]
+        return [file for file in self._snapshot.of_table(table) if not wanted.sources.isdisjoint(file.sources)]
+
+    def read(self, file: DataFile) -> pa.Table:
+        return read_file(self._places.holder(file), file)
+
+    def schema_with(self, names: Iterable[str], wanted: Wanted) -> str:
+        """The name of a schema that holds these tables and views. Derivations of the same sources share it."""
+        schema = f"inputs_{make_id(*sorted(wanted.sources)):016x}"
+        with self._lock, self._database.cursor() as connection:
+            connection.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}; SET search_path = '{schema},main'")
+            provided = self._provided.setdefault(schema, set())
+            for name in names:
+                if name not in provided:
+                    self._provide(connection, name, wanted)
+                    provided.add(name)
+        return schema
+
+    def _provide(self, connection: duckdb.DuckDBPyConnection, name: str, wanted: Wanted) -> None:
+        if name not in tables():
+            connection.execute(f"CREATE TABLE {name} AS {views()[name].sql}")
+            return
+        files = self.files(name, wanted)
+        if not files:
+            connection.execute(f"CREATE VIEW {name} AS {rows_of_files(name, [])}")
+        elif sum(file.rows for file in files) <= _LOADED_ROWS:
+            rows = self._loaded(name, files)
+            is_wanted = pc.is_in(rows["source_id"], pa.array(wanted.sources, pa.int64()))
+            connection.register("_given", rows.filter(is_wanted))
+            connection.execute(f"CREATE TABLE {name} AS FROM _given")
+        else:
+            connection.execute(f"CREATE VIEW {name} WITH (defer_binding) AS {self._scan(name, files, wanted)}")
+
+    def _loaded(self, table: str, files: Sequence[DataFile]) -> pa.Table:
+        schema = arrow_schema(table)
+        return pa.concat_tables([schema.empty_table(), *(self.read(file).select(schema.names) for file in files)])
+
+    def _scan(self, table: str, files: Sequence[DataFile], wanted: Wanted | None = None) -> str:
+        self._places.fetch(files)
+        rows = rows_of_files(table, [self._places.local_path(file) for file in files])
+        if wanted is None:
+            return rows
+        held = {source for file in files for source in file.sources}
+        if table in self.derived or not held <= wanted.sources:
+            of_runs = f"run IN ({', '.join(map(literal, wanted.runs))})"
+            return f"FROM ({rows}) WHERE {of_runs} AND source_id IN ({', '.join(map(str, wanted.sources))})"
+        if len(held) == 1:  # Nearly every join is on this column, which then need not be read.
+            return f"SELECT * REPLACE ({min(held)}::BIGINT AS source_id) FROM ({rows})"
+        return rows
+
+    def query_whole(self, table: str, sql: str) -> list[Any]:
+        """Runs SQL over one derived table, with the rows of every source."""
+        files = self.derived[table]
+        with self._lock, self._database.cursor() as connection:
+            try:
+                if sum(file.rows for file in files) <= _LOADED_ROWS:
+                    connection.register(table, self._loaded(table, files))
+                else:
+                    connection.execute(f"CREATE TEMP VIEW {table} AS {self._scan(table, files)}")
+                return connection.execute(sql).fetchall()
+            except duckdb.Error as error:
+                raise StoreError(f"{error}\n`warphouse verify` names missing and corrupt files") from error
