@@ -157,7 +157,7 @@ def cores(options: Namespace) -> None:
     for name, totals in expected.items():
         ingest = warphouse(house, "ingest", path := folder / name / name)
         few, many = (
-            seconds(["env", f"WARPHOUSE_WORKERS={count}", *ingest], repeats=1, before=partial(clear, house))
+            seconds(["env", f"WARPHOUSE_WORKERS={count}", *ingest], repeats=3, before=partial(clear, house))
             for count in (2, 16)
         )
         _check(house, path, totals)
