@@ -22,7 +22,7 @@ def flat(column: Any) -> pa.Array:
 
 
 def integers(column: Any, missing: int = MISSING) -> Integers:
-    whole = column.cast(pa.int64())
+    whole = column if column.type == pa.int64() else column.cast(pa.int64())
     values: Integers = flat(pc.fill_null(whole, missing) if whole.null_count else whole).to_numpy()
     return values
 

@@ -116,6 +116,7 @@ def sql(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(timelines, "WINDOW_ROWS", 16)
         patch.setattr(staging, "PIECE_ROWS", 7)
+        patch.setattr(staging, "_BLOCK_ROWS", 2)
         patch.setattr(staging, "_MEMORY_BYTES", 2000)
         patch.setattr(building, "_ONE_THREAD_ROWS", 0)
         patch.setenv("WARPHOUSE_WORKERS", "3")

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -9,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, Self, TypeVar
 
+import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
@@ -17,6 +19,9 @@ from warphouse._scratch import scratch_folder
 from warphouse.ingest._arrays import MISSING, integers
 
 PIECE_ROWS = 1 << 16
+# Threads take turns in Python between numpy's calls, so many threads need larger pieces, which take fewer calls.
+_THREADS_PER_PIECE = 5
+_BLOCK_ROWS = 1 << 10
 _MEMORY_BYTES = 32 << 20  # The rest waits in temporary files.
 
 _Item = TypeVar("_Item")
@@ -24,18 +29,21 @@ _Result = TypeVar("_Result")
 
 
 class Piece(NamedTuple):
-    """Rows that each cover an interval, and the interval that holds them all."""
+    """Rows that each cover an interval, in order of its beginning."""
 
     place: pa.Table | Path
     size: int
-    first: int
-    last: int
+    firsts: list[int]  # For each block, where its first row begins.
+    lasts: list[int]  # For each block, the last end in it or before it.
 
     def rows(self) -> pa.Table:
         if isinstance(self.place, pa.Table):
             return self.place
-        with pa.OSFile(str(self.place)) as source:
-            return pa.ipc.open_stream(source).read_all()
+        return pa.ipc.open_stream(pa.memory_map(str(self.place))).read_all()
+
+    def blocks(self, first: int, last: int) -> range:
+        """Those that may have a row which touches first..last."""
+        return range(bisect_left(self.lasts, first), bisect_right(self.firsts, last))
 
 
 class Stage:
@@ -44,6 +52,7 @@ class Stage:
     def __init__(self, connection: DuckDBPyConnection) -> None:
         self._connection = connection
         [(self._threads,)] = connection.execute("SELECT current_setting('threads')").fetchall()
+        self.scale = max(self._threads // _THREADS_PER_PIECE, 1)  # Of its pieces, and of what is taken from them.
         self._lock, self._cleanup = threading.Lock(), ExitStack()
         self._held_bytes = 0
         self._folder: Path | None = None
@@ -58,8 +67,8 @@ class Stage:
         return in_threads(function, items, self._threads)
 
     def stream(self, query: Path) -> tuple[pa.Schema, Iterator[pa.Table]]:
-        """The connection is busy until every piece has been taken."""
-        reader = self._connection.sql(query.read_text(encoding="utf-8")).to_arrow_reader(PIECE_ROWS)
+        """Its rows come in no certain order. The connection is busy until every piece has been taken."""
+        reader = self._connection.sql(query.read_text(encoding="utf-8")).to_arrow_reader(PIECE_ROWS * self.scale)
         return reader.schema, map(pa.table, reader)
 
     def keep(self, rows: pa.Table) -> pa.Table | Path:
@@ -83,10 +92,14 @@ class Shelved:
         self.pieces: defaultdict[int, list[Piece]] = defaultdict(list)
 
     def piece(self, rows: pa.Table) -> Piece:
-        """Any thread may make one. The caller adds it to `pieces`, so that their order is always the same."""
-        first = integers(rows[self._low], -MISSING).min(initial=-MISSING)
-        last = integers(rows[self._high]).max(initial=MISSING)
-        return Piece(self._stage.keep(rows.select(self._schema.names)), rows.num_rows, int(first), int(last))
+        """Any thread may make one. The caller adds it to `pieces`."""
+        rows, lows = rows.select(self._schema.names), integers(rows[self._low], -MISSING)
+        if (lows[1:] < lows[:-1]).any():
+            order = np.argsort(lows, kind="stable")
+            rows, lows = rows.take(order), lows[order]
+        starts = np.arange(0, len(lows), _BLOCK_ROWS)
+        lasts = np.maximum.accumulate(np.maximum.reduceat(integers(rows[self._high]), starts))
+        return Piece(self._stage.keep(rows), rows.num_rows, lows[starts].tolist(), lasts.tolist())
 
     def size(self, key: int) -> int:
         return sum(piece.size for piece in self.pieces[key])
@@ -96,10 +109,13 @@ class Shelved:
 
     def between(self, key: int, first: int, last: int) -> pa.Table:
         """The rows that begin by `last` and end at `first` or later."""
-        found = []
-        for piece in self.pieces[key]:
-            if piece.first <= last and piece.last >= first:
-                rows = piece.rows()
-                touches = (integers(rows[self._low], -MISSING) <= last) & (integers(rows[self._high]) >= first)
-                found.append(rows if touches.all() else rows.filter(touches))
-        return pa.concat_tables(found).combine_chunks() if found else self._schema.empty_table()
+        found = [
+            piece.rows()[blocks.start * _BLOCK_ROWS : blocks.stop * _BLOCK_ROWS]
+            for piece in self.pieces[key]
+            if (blocks := piece.blocks(first, last))
+        ]
+        if not found:
+            return self._schema.empty_table()
+        rows = pa.concat_tables(found).combine_chunks()
+        touches = (integers(rows[self._low], -MISSING) <= last) & (integers(rows[self._high]) >= first)
+        return rows if touches.all() else rows.filter(touches)

@@ -110,7 +110,7 @@ def _steps_and_phases(shared: _Shared, lanes: list[_Lane]) -> tuple[Steps, Phase
         order = np.lexsort((launched("start_ns"), launched(call_time)))
         return launched("token")[order]
 
-    last_ns = max(0, *(piece.last for piece in pieces))
+    last_ns = max(0, *(piece.lasts[-1] for piece in pieces))
     marks = ProcessMarks(gathered.marks, process, shared.names, gathered.mark_counts[process], last_ns)
     calls = launched(call_time)
     calls.sort()
@@ -139,7 +139,7 @@ class _Timeline:
         self._charges = Shelved(shared.stage, _CHARGES, "step", "step")
         # Under deep Python stacks, a window has room for less work. It is still cut only where work starts.
         size = self._work.size(lane.timeline_id)
-        windows = max(size, self._host_events.size(lane.process) / _HOST_WINDOWS) / WINDOW_ROWS
+        windows = max(size, self._host_events.size(lane.process) / _HOST_WINDOWS) / (WINDOW_ROWS * shared.stage.scale)
         self._sample_step = max(int(size / windows / _SAMPLES), 1)
 
     def results(self) -> Iterator[Results]:
