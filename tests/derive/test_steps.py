@@ -218,6 +218,15 @@ def test_deep_stacks_make_windows_shorter(wh, run, monkeypatch):
     assert max(sizes) < 3 * 256
 
 
+def test_no_room_for_the_pieces_loses_nothing_and_names_the_folder(wh, run, monkeypatch):
+    nsys(run / "t", launched(0, 100), every("step {}", [0, 100], 90))
+    with monkeypatch.context() as patch, pytest.warns(UserWarning, match="the change is stored.*TMPDIR"):
+        patch.setattr(staging, "_MEMORY_BYTES", 0)
+        patch.setattr(staging, "scratch_folder", lambda: run / "absent")
+        wh.ingest(run)
+    assert wh.sql("SELECT step, launches FROM steps ORDER BY step").rows() == [(0, 1), (1, 1)]
+
+
 @pytest.mark.parametrize(("run", "kinds"), [("copying", ["copy"]), ("start-up", [])])
 def test_neither_copying_nor_start_up_is_called_idle(sql, run, kinds):
     assert [kind for (kind,) in sql(f"SELECT kind FROM findings('{run}') WHERE kind <> 'kernel'")] == kinds
