@@ -109,6 +109,10 @@ def sql(tmp_path_factory):
     trace(root / "plain python" / "t.json", launched(*range(0, 6400, 100)), every("step {}", [0], 6330), one_operator)
     loading = [*every("step {}", [0], 1000), ("load", 0, 900, 1)]
     trace(root / "loading" / "t.json", launched(950), loading, [span("cpu_op", "aten::copy_", 800, 900)])
+    in_three = [
+        span("cpu_op", f"aten::{name}", at, at + 50) for name, at in (("timed", 0), ("lost", 100), ("view", 200))
+    ]
+    trace(root / "untimed" / "t.json", [*launched(0), *launched(10, 100, ns=-5)], events=in_three)
     copies = [span("gpu_memcpy", "Memcpy HtoD", 30, 1000, 8, device=0, stream=8)]
     trace(root / "copying" / "t.json", launched(0), events=copies)
     torch(root / "start-up" / "t.json", [K("init", 0), *(K(name, 10**6 + 1000 * i) for i, name in enumerate("abc"))])
@@ -176,6 +180,11 @@ def test_a_backward_kernel_belongs_to_the_module_of_its_forward_operator(sql):
         (False, None, None, 300),
         (True, "autograd::engine::evaluate_function: MmBackward0", 1300, 100),
     ]
+
+
+def test_an_operator_s_time_is_unknown_only_if_that_of_all_its_launches_is(sql):
+    found = sql("SELECT name, launches, kernel_ns FROM operators WHERE run = 'untimed' ORDER BY start_ns")
+    assert found == [("aten::timed", 2, 10), ("aten::lost", 1, None), ("aten::view", 0, 0)]
 
 
 def test_another_timeline_lends_modules_and_phases(sql):
