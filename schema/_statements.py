@@ -21,24 +21,35 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def _file_list(files: Sequence[str]) -> str:
+    # DuckDB takes each name for a glob, in which only a bracket makes a wildcard literal.
+    return "[" + ", ".join(literal(re.sub(r"[*?\[]", r"[\g<0>]", file)) for file in files) + "]"
+
+
 def rows_of_files(table: str, files: Sequence[str]) -> str:
     """A query for a stored table, read through its declared schema: a column that a file lacks is NULL."""
     columns = tables()[table].columns
     if not files:
         nulls = ", ".join(f"NULL::{column.type} AS {identifier(column.name)}" for column in columns)
         return f"SELECT {nulls} WHERE false"
-    # DuckDB takes each name for a glob, in which only a bracket makes a wildcard literal.
-    names = ", ".join(literal(re.sub(r"[*?\[]", r"[\g<0>]", file)) for file in files)
     schema = ", ".join(
         f"{literal(column.name)}: {{name: {literal(column.name)}, type: {literal(column.type)}, default_value: NULL}}"
         for column in columns
     )
-    return f"FROM read_parquet([{names}], hive_partitioning = false, schema = MAP {{{schema}}})"
+    return f"FROM read_parquet({_file_list(files)}, hive_partitioning = false, schema = MAP {{{schema}}})"
+
+
+def _rows_of_derived_files(table: str, files: Sequence[str]) -> str:
+    """These always have the declared columns, so they need no `schema`, which makes a scan five times as slow to bind."""
+    columns = ", ".join(identifier(column.name) for column in tables()[table].columns)
+    return f"SELECT {columns} FROM read_parquet({_file_list(files)}, hive_partitioning = false)"
 
 
 def point_at_files(table: str, files: Sequence[str]) -> str:
     """The one view per stored table that changes with each commit."""
-    return f"CREATE OR REPLACE VIEW {PRIVATE}._files_{table} {_UNBOUND} AS {rows_of_files(table, files)}"
+    is_derived = tables()[table].path.parent.name == "derived"
+    rows = _rows_of_derived_files(table, files) if files and is_derived else rows_of_files(table, files)
+    return f"CREATE OR REPLACE VIEW {PRIVATE}._files_{table} {_UNBOUND} AS {rows}"
 
 
 def _in_place(definition: Definition) -> str:
