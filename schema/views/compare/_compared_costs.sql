@@ -7,6 +7,7 @@ WITH steady AS MATERIALIZED (
         run,
         s.timeline_id,
         s.step,
+        dense_rank() OVER (ORDER BY c.side, run, s.step) AS step_id,
         count(*) OVER (PARTITION BY c.side, run, s.step) AS gpus,
         count(DISTINCT s.step) OVER (PARTITION BY c.side, run) AS steps
     FROM _steps AS s
@@ -24,7 +25,7 @@ sizes AS (
 ),
 
 -- Every nanosecond has one name at each level, so each level adds up to the wall time.
-names AS (
+names AS MATERIALIZED (
     SELECT
         run,
         owner_id,
@@ -44,28 +45,38 @@ names AS (
     WHERE run IN (SELECT steady.run FROM steady)
 ),
 
--- A step's cost is the mean over its GPUs. This comes before the join to the names, or DuckDB
--- would pair every name with every step first.
-owner_costs AS (
+-- A step's cost is the mean over its GPUs.
+costs AS NOT MATERIALIZED (
     SELECT
         s.side,
         run,
-        step,
+        s.step_id,
         s.steps,
         c.owner_id,
-        sum(c.time_ns / s.gpus) AS time_ns,
-        sum(c.launches / s.gpus) AS launches,
-        sum(c.kernel_ns / s.gpus) AS kernel_ns
+        c.time_ns / s.gpus AS time_ns,
+        c.launches / s.gpus AS launches,
+        c.kernel_ns / s.gpus AS kernel_ns
     FROM _step_costs AS c
     INNER JOIN steady AS s USING (run, timeline_id, step)
+),
+
+owner_totals AS (
+    SELECT
+        side,
+        run,
+        steps,
+        owner_id,
+        sum(time_ns) AS time_ns,
+        sum(launches) AS launches,
+        sum(kernel_ns) AS kernel_ns
+    FROM costs
     GROUP BY ALL
 ),
 
-costs AS MATERIALIZED (
+totals AS MATERIALIZED (
     SELECT
         c.side,
         run,
-        c.step,
         c.steps,
         n.level,
         n.name,
@@ -74,39 +85,43 @@ costs AS MATERIALIZED (
         sum(if(n.part = 'idle', c.time_ns, 0)) AS idle_ns,
         sum(c.launches) AS launches,
         sum(c.kernel_ns) AS kernel_ns
-    FROM owner_costs AS c
+    FROM owner_totals AS c
     INNER JOIN names AS n USING (run, owner_id)
     GROUP BY ALL
 ),
 
+-- Only the spread needs each step apart. These rows are many, so they are grouped by numbers.
+-- With an inner join, DuckDB would pair every name with every step first.
 of_steps AS (
-    SELECT
-        side,
-        run,
-        steps,
-        level,
-        name,
-        sum(time_ns) AS time_ns,
-        sum(idle_ns) AS idle_ns,
-        sum(launches) AS launches,
-        sum(kernel_ns) AS kernel_ns
-    FROM costs
-    GROUP BY side, run, step, steps, level, name
+    SELECT c.step_id, n.name_id, sum(c.time_ns) AS time_ns
+    FROM costs AS c
+    LEFT JOIN (SELECT run, owner_id, hash(level, name) AS name_id FROM names) AS n
+        USING (run, owner_id)
+    GROUP BY c.step_id, n.name_id
+),
+
+squares AS (
+    SELECT side, run, name_id, sum(time_ns ** 2) AS squared_ns
+    FROM of_steps
+    LEFT JOIN (SELECT DISTINCT step_id, side, run FROM steady) USING (step_id)
+    GROUP BY ALL
 ),
 
 -- Means and squared deviations come from sums, so that a step without the name counts as 0.
 of_runs AS (
     SELECT
-        side,
-        level,
-        name,
-        sum(time_ns) / steps AS mean_ns,
-        sum(time_ns ** 2) - sum(time_ns) ** 2 / steps AS step_squares,
-        sum(idle_ns) / steps AS idle_ns,
-        sum(launches) / steps AS launches,
-        sum(kernel_ns) / steps AS kernel_ns
-    FROM of_steps
-    GROUP BY side, run, steps, level, name
+        t.side,
+        t.level,
+        t.name,
+        sum(t.time_ns) / t.steps AS mean_ns,
+        q.squared_ns - sum(t.time_ns) ** 2 / t.steps AS step_squares,
+        sum(t.idle_ns) / t.steps AS idle_ns,
+        sum(t.launches) / t.steps AS launches,
+        sum(t.kernel_ns) / t.steps AS kernel_ns
+    FROM totals AS t
+    INNER JOIN squares AS q
+        ON t.side = q.side AND t.run = q.run AND hash(t.level, t.name) = q.name_id
+    GROUP BY t.side, t.run, t.steps, t.level, t.name, q.squared_ns
 ),
 
 of_sides AS (
@@ -156,7 +171,7 @@ idle_changes AS (
         name,
         idle_cause,
         sum(idle_ns / steps / if(side = 'new', new_runs, -base_runs)) AS delta_ns
-    FROM costs
+    FROM totals
     CROSS JOIN sizes
     WHERE idle_cause IS NOT NULL
     GROUP BY level, name, idle_cause
