@@ -25,10 +25,10 @@ hardware AS (
 ),
 
 builds AS MATERIALIZED (
-    FROM kernel_summary WHERE run IN (SELECT m.run FROM members AS m)
+    FROM _launched_kernels WHERE run IN (SELECT m.run FROM members AS m)
 ),
 
--- `was` and `now` are the kernel's rows of `kernel_summary`.
+-- `was` and `now` are the kernel's rows of `_launched_kernels`.
 kernels AS MATERIALIZED (
     SELECT
         r.*,

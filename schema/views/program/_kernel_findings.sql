@@ -56,7 +56,7 @@ kernels AS (
         blocks.block_registers
     FROM timed AS t
     CROSS JOIN (SELECT sum(graph_ns) AS graph_ns FROM graphs) AS g
-    LEFT JOIN (FROM kernel_summary WHERE run = $run) AS k USING (kernel_id)
+    LEFT JOIN (FROM _launched_kernels WHERE run = $run) AS k USING (kernel_id)
     LEFT JOIN blocks USING (kernel_id)
 ),
 
