@@ -78,7 +78,7 @@ def check_runs(connection: DuckDBPyConnection, runs: Iterable[str]) -> None:
             raise _unknown("run", run, run_names(connection))
 
 
-def _runs_of_side(connection: DuckDBPyConnection, side: str) -> list[str]:
+def runs_of_side(connection: DuckDBPyConnection, side: str) -> list[str]:
     """The run of that name, or the runs with that KEY=VALUE tag."""
     found = dicts(connection, f"SELECT run FROM _compared_runs({literal(side)}, NULL) ORDER BY run")
     if found:
@@ -95,7 +95,7 @@ def _named_runs(connection: DuckDBPyConnection, query: Definition, given: Mappin
         if parameter.name not in _RUN_PARAMETERS or value is None:
             continue
         if _TAKES_TAG in parameter.comment:
-            runs += _runs_of_side(connection, str(value))
+            runs += runs_of_side(connection, str(value))
         else:
             check_runs(connection, [str(value)])
             runs.append(str(value))
@@ -134,6 +134,12 @@ def lacking(connection: DuckDBPyConnection, query: Definition, run: str) -> str 
     return None
 
 
+def check_needs(connection: DuckDBPyConnection, query: Definition, runs: Iterable[str]) -> None:
+    for run in runs:
+        if reason := lacking(connection, query, run):
+            raise MissingDataError(f"{query.name} {reason}")
+
+
 def call(name: str, parameters: Mapping[str, Any]) -> str:
     arguments = ", ".join(f"{identifier(key)} := {as_sql(value)}" for key, value in parameters.items())
     return f"FROM {identifier(name)}({arguments})"
@@ -157,9 +163,7 @@ def prepare(connection: DuckDBPyConnection, name: str, given: Mapping[str, Any])
                 continue
             raise UsageError(f"{name} needs --param {parameter.name}=...: {parameter.comment}".removesuffix(": "))
     runs = _named_runs(connection, query, parameters)
-    for run in runs:
-        if reason := lacking(connection, query, run):
-            raise MissingDataError(f"{name} {reason}")
+    check_needs(connection, query, runs)
     if parameters.get("kernel") is not None:
         _check_kernel(connection, str(parameters["kernel"]), runs)
     if name == "trend":

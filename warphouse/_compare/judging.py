@@ -12,7 +12,7 @@ from warphouse._compare.findings import Row
 from warphouse._compare.results import LEVELS, GateFailure
 from warphouse._results import cursor, dicts
 from warphouse.errors import MissingDataError, UsageError, _unknown
-from warphouse.queries._library import call, prepare
+from warphouse.queries._library import call, check_needs, find, runs_of_side
 from warphouse.schema._statements import literal
 
 if TYPE_CHECKING:
@@ -62,15 +62,17 @@ def _check(options: Options) -> None:
         raise UsageError(f"--step-ratio is a number above 0, not {options.step_ratio}")
 
 
-def _keeping(connection: DuckDBPyConnection, rows: str, query: str, given: dict[str, Any], *, needed: bool) -> str:
-    """SQL that runs a query into the table that `rows` reads. It is empty if a run lacks data that is not `needed`."""
+def _keeping(rows: str, query: str, given: dict[str, Any], *, has_data: bool = True) -> str:
+    """SQL that runs a query into the table that `rows` reads."""
+    return f"CREATE OR REPLACE TABLE {rows.removeprefix('FROM ')} AS {call(query, given)}{'' if has_data else ' LIMIT 0'}"
+
+
+def _lack(connection: DuckDBPyConnection, query: str, runs: list[str]) -> MissingDataError | None:
     try:
-        statement = prepare(connection, query, given)
-    except MissingDataError:
-        if needed:
-            raise
-        statement = f"{call(query, given)} LIMIT 0"
-    return f"CREATE OR REPLACE TABLE {rows.removeprefix('FROM ')} AS {statement}"
+        check_needs(connection, find(connection, query), runs)
+    except MissingDataError as error:
+        return error
+    return None
 
 
 def _run_together(connection: DuckDBPyConnection, one: str, other: str) -> None:
@@ -88,14 +90,17 @@ def _run_together(connection: DuckDBPyConnection, one: str, other: str) -> None:
 def judge(connection: DuckDBPyConnection, base: str, new: str, options: Options) -> Judgement:
     _check(options)
     sides = {"base": base, "new": new}
-    needs_steps = options.by != "kernel"
-    keep_costs = _keeping(connection, COSTS, "compare_steps", sides | {"level": "all"}, needed=needs_steps)
-    keep_kernels = _keeping(connection, KERNELS, "compare", sides | {"step_ratio": options.step_ratio}, needed=False)
-    keep_setups = _keeping(connection, SETUPS, "compare_setups", sides, needed=True)
+    runs = [*runs_of_side(connection, base), *runs_of_side(connection, new)]
+    no_steps, no_times = _lack(connection, "compare_steps", runs), _lack(connection, "compare", runs)
+    if no_steps and options.by != "kernel":
+        raise no_steps
+    keep_costs = _keeping(COSTS, "compare_steps", sides | {"level": "all"}, has_data=not no_steps)
+    keep_kernels = _keeping(KERNELS, "compare", sides | {"step_ratio": options.step_ratio}, has_data=not no_times)
+    keep_setups = _keeping(SETUPS, "compare_setups", sides)
     _run_together(connection, keep_kernels, f"{keep_costs}; {keep_setups}")
     costs, kernels, setups = (dicts(connection, rows) for rows in (COSTS, KERNELS, SETUPS))
-    if not costs and not kernels:
-        prepare(connection, "compare", sides)  # Raises if a run lacks kernel times.
+    if no_times and not costs:
+        raise no_times
 
     whole: Row | None
     if costs:
