@@ -14,7 +14,7 @@ steady AS (
 ),
 
 calls AS (
-    SELECT o.run, o.source_id, o.operator_id, o.name, o.kernel_ns, s.step
+    SELECT o.run, o.source_id, o.name, o.arguments, o.kernel_ns, s.step
     FROM _operators AS o
     LEFT JOIN first_launches AS l
         ON l.run = o.run AND l.source_id = o.source_id AND l.operator_id = o.operator_id
@@ -28,15 +28,16 @@ calls AS (
 described AS (
     SELECT
         c.*,
-        f.* EXCLUDE (run, source_id, operator_id),
+        f.* EXCLUDE (run, source_id, name, arguments),
         p.rank,
         p.priority,
         count(f.shapes) OVER source > 0 AS has_shapes,
         count(DISTINCT c.step) OVER source AS source_steps
     FROM calls AS c
     JOIN _captures AS p ON p.run = c.run AND p.source_id = c.source_id
-    LEFT JOIN _operator_figures AS f
-        ON f.run = c.run AND f.source_id = c.source_id AND f.operator_id = c.operator_id
+    LEFT JOIN _argument_figures AS f
+        ON f.run = c.run AND f.source_id = c.source_id
+        AND f.name = c.name AND f.arguments = c.arguments
     WHERE p.source_id = p.capture_id
     WINDOW source AS (PARTITION BY c.run, c.source_id)
 ),
