@@ -4,61 +4,7 @@
 WITH limits AS (
     SELECT
         7 AS most_findings,
-        4 AS most_kernels,
-        5 AS least_pct  -- A smaller share of the steady steps is not worth a sentence.
-),
-
-steady AS MATERIALIZED (
-    SELECT sum(wall_ns) / count(DISTINCT timeline_id) AS one_gpu_ns
-    FROM steps
-    WHERE run = $run AND NOT is_warmup
-),
-
-straggler AS (
-    SELECT
-        'straggler' AS kind,
-        delay_ns AS at_stake_ns,
-        _percent(delay_ns, one_gpu_ns) AS share_pct,
-        if(cause IS NULL, [], [cause]) AS causes,
-        concat(
-            format(
-                '{} starts last in {} of {} collectives, and the others wait {} for it.',
-                coalesce('Rank ' || rank, 'GPU ' || device),
-                last_arrivals,
-                collectives,
-                _duration(delay_ns)
-            ),
-            format(
-                ' Its {} time is {} longer in each step, most of all `{}`.',
-                cause,
-                _duration(excess_ns),
-                cause_name
-            )
-        ) AS finding
-    FROM stragglers($run), steady, limits
-    WHERE share_pct >= least_pct
-    ORDER BY delay_ns DESC
-    LIMIT 1
-),
-
-slow_operator AS (
-    SELECT
-        'operator' AS kind,
-        saving_ns AS at_stake_ns,
-        _percent(saving_ns, one_gpu_ns) AS share_pct,
-        [bound] AS causes,
-        format(
-            '`{}` on {} reaches {:.0f}% of the {} peak. The peak would save {:.0f}% of a step.',
-            name,
-            shapes,
-            peak_pct,
-            bound,
-            share_pct
-        ) AS finding
-    FROM operator_roofline($run), steady, limits
-    WHERE share_pct >= least_pct
-    ORDER BY saving_ns DESC
-    LIMIT 1
+        4 AS most_kernels
 ),
 
 listed AS (
@@ -66,9 +12,9 @@ listed AS (
     UNION ALL BY NAME
     FROM _timeline_findings($run)
     UNION ALL BY NAME
-    FROM straggler
+    FROM _straggler_findings($run)
     UNION ALL BY NAME
-    FROM slow_operator
+    FROM _operator_findings($run)
     UNION ALL BY NAME
     FROM _kernel_findings($run), limits
     QUALIFY row_number() OVER (ORDER BY at_stake_ns DESC, kernel_name) <= limits.most_kernels
