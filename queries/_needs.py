@@ -27,6 +27,10 @@ _NSYS = f"Capture with `{_NSYS_COMMAND}`, or with the PyTorch profiler."
 _STACKS = "Add a trace from `torch.profiler.profile(with_stack=True)` to the run."
 _TRITON = "Call `tritonparse.structured_logging.init(FOLDER, enable_trace_launch=True, enable_sass_dump=True)` first."
 _SOURCE_PAGE = "Capture with `ncu --set full --import-source yes`, and ingest the report or its `--page source --print-source cuda,sass` CSV."
+_TIMED = (
+    "SELECT run FROM _sources WHERE duration_ns IS NOT NULL "
+    "UNION ALL SELECT run FROM _kernel_totals WHERE duration_ns IS NOT NULL"
+)
 # As lists, so that a pattern is tried on each name once, and not on every row.
 _METRIC_NAMES = (
     "SELECT run, list(name) AS names FROM (SELECT DISTINCT run, name FROM metrics WHERE value IS NOT NULL) GROUP BY run"
@@ -43,15 +47,9 @@ def _metric(what: str, pattern: str, option: str) -> Need:
 
 NEEDS = {
     "launches": Need("kernel launches", "FROM _sources WHERE launch_count > 0", _NSYS),
-    "times": Need(
-        "kernel times",
-        "SELECT run FROM _sources WHERE duration_ns IS NOT NULL UNION ALL SELECT run FROM _kernel_totals WHERE duration_ns IS NOT NULL",
-        _NSYS,
-    ),
+    "times": Need("kernel times", _TIMED, _NSYS),
     "work": Need(
-        "kernel times",
-        "SELECT run FROM _best_times WHERE has_times UNION ALL SELECT run FROM graph_launches UNION ALL SELECT run FROM copies",
-        _NSYS,
+        "kernel times", f"{_TIMED} UNION ALL SELECT run FROM graph_launches UNION ALL SELECT run FROM copies", _NSYS
     ),
     "timeline": Need(
         "a timeline",
