@@ -7,7 +7,7 @@ from statistics import stdev
 import pytest
 
 import warphouse
-from helpers import K, torch_text, write
+from helpers import K, nsys, torch_text, write
 from warphouse._compare.findings import changes, summary
 from warphouse._results import dicts
 
@@ -147,3 +147,17 @@ def test_added_and_removed_kernels_get_a_sentence_if_they_are_large(compare):
         "mul and add now run under aten::mul and aten::add (3 launches and +250 µs per step).",
     )
     assert changes(compare("small", "plain")) == []  # 0.4% of the kernel time.
+
+
+def test_launches_in_steps_that_overlap_or_lack_a_time(wh, tmp_path):
+    """In each of three steps, `b` starts 200 ns before `a` ends, and one of the two `c` has no end."""
+    work = [("a", 1000, 1000), ("b", 1800, 400), ("c", 3000, 300), ("c", 4000, 7)]
+    starts = [100_000, 110_000, 120_000]
+    kernels = [K(name, step + start, ns, stream=7 + (name == "b")) for step in starts for name, start, ns in work]
+    ranges = [(f"step {number}", start, start + 9000, 1) for number, start in enumerate(starts)]
+    lose_ends = "UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET end = NULL WHERE end - start = 7"
+    wh.ingest(nsys(tmp_path / "run" / "t.sqlite", kernels, ranges, script=lose_ends).parent)
+    times = "SELECT kernel_name, launches, total_ns, overlap FROM _compared_times('run', 'run', NULL)"
+    with wh._connect() as connection:
+        found = connection.execute(f"{times} WHERE side = 'base' ORDER BY kernel_name").fetchall()
+    assert found == [("a", 3, 3000, 200 / 1000), ("b", 3, 1200, 200 / 400), ("c", 6, 6 * 300, 0)]

@@ -1,5 +1,8 @@
 -- The launches that a comparison counts. If every run has steps, these are the launches of steady
 -- steps, and those of kernels that run in no such step. Otherwise, all count.
+-- A row is one launch, except in a run with several steady steps. Joining every launch of a long
+-- run to its step takes gigabytes, so there the rows are the steps' stored totals. A launch that
+-- overlaps another or lacks a time then has a row that adds only that.
 -- $base: a run or KEY=VALUE
 -- $new: the other side
 -- $step_ratio: if given, it is about whole runs, so their steps are not looked at
@@ -8,13 +11,19 @@ WITH sides AS MATERIALIZED (
 ),
 
 -- The sources that hold each run's launches. Exports of one capture count once.
-captures AS MATERIALIZED (
+found AS (
     SELECT s.side, c.run, c.source_id
     FROM sides AS s
     INNER JOIN _captures AS c USING (run, tool)
     WHERE s.has_launches AND c.source_id = c.capture_id
     -- As in `_kernel_times`, a tool's counter passes are not part of its own timeline.
     QUALIFY c.supplies OR NOT bool_or(c.supplies) OVER (PARTITION BY s.side, c.run)
+),
+
+-- DuckDB expects no rows of `found`, and so none of what is joined to it. It would then build its
+-- hash tables from the launches. Of a list, it expects some.
+captures AS MATERIALIZED (
+    SELECT unnest(list(found), recursive := true) FROM found
 ),
 
 steady AS MATERIALIZED (
@@ -26,33 +35,65 @@ steady AS MATERIALIZED (
 
 -- The GPUs of one capture take their steps together.
 source_steps AS (
-    SELECT side, run, count(*) / count(DISTINCT timeline_id) AS steps
+    SELECT
+        side,
+        run,
+        count(*) / count(DISTINCT timeline_id) AS steps,
+        min(step) AS first_step,
+        max(step) AS last_step
     FROM steady
     GROUP BY side, run, source_id
 ),
 
-run_steps AS (
-    SELECT side, run, sum(steps) AS steps
+run_steps AS MATERIALIZED (
+    SELECT side, run, sum(steps) AS steps, min(first_step) < max(last_step) AS has_several_steps
     FROM sides
     LEFT JOIN source_steps USING (side, run)
     GROUP BY side, run
     QUALIFY bool_and(sum(steps) IS NOT NULL) OVER () AND $step_ratio IS NULL
 ),
 
-records AS MATERIALIZED (
+owners AS MATERIALIZED (
+    SELECT o.source_id, o.owner_id, k.kernel_id, o.operator_name, o.is_carried
+    FROM (FROM _owners SEMI JOIN captures USING (run, source_id)) AS o
+    INNER JOIN _kernel_names AS k USING (run, kernel_name)
+),
+
+step_totals AS NOT MATERIALIZED (
     SELECT
+        s.side,
         run,
         source_id,
-        record_id,
-        group_id,
-        process_id,
-        device,
-        seq,
-        start_ns,
-        duration_ns,
-        gap_ns
-    FROM _launch_records
-    SEMI JOIN captures USING (run, source_id)
+        timeline_id,
+        step,
+        o.kernel_id,
+        o.operator_name,
+        c.launches,
+        c.kernel_ns AS duration_ns
+    FROM _step_costs AS c
+    LEFT JOIN owners AS o USING (source_id, owner_id)
+    INNER JOIN steady AS s USING (run, source_id, timeline_id, step)
+    WHERE c.launches > 0
+),
+
+shapes AS (
+    SELECT
+        c.side,
+        g.group_id,
+        g.kernel_id,
+        min(g.group_id) OVER same_shape AS shape_id,
+        n.steps,
+        n.steps IS NOT NULL AND in_steps.kernel_id IS NULL AS is_outside,
+        n.has_several_steps IS true AND NOT is_outside AS is_totalled
+    FROM _launch_groups AS g
+    INNER JOIN captures AS c USING (run, source_id)
+    LEFT JOIN run_steps AS n USING (side, run)
+    LEFT JOIN (SELECT DISTINCT kernel_id FROM step_totals) AS in_steps USING (kernel_id)
+    WINDOW same_shape AS (PARTITION BY source_id, g.kernel_name, g.device, g.is_autotune, g.shape)
+),
+
+records AS NOT MATERIALIZED (
+    FROM _launch_records SEMI JOIN captures USING (run, source_id)
 ),
 
 -- A launch that starts while another runs overlaps the one that ends at `start_ns - gap_ns`.
@@ -61,69 +102,50 @@ intruders AS (
         source_id,
         device,
         start_ns - gap_ns AS other_end_ns,
-        sum(least(-gap_ns, duration_ns)) AS overlap_ns
+        sum(least(-gap_ns, duration_ns))::BIGINT AS overlap_ns
     FROM records
     WHERE gap_ns < 0
     GROUP BY ALL
 ),
 
-shapes AS (
-    SELECT
-        group_id,
-        kernel_id,
-        min(group_id) OVER (PARTITION BY source_id, kernel_name, device, is_autotune, shape)
-            AS shape_id
-    FROM _launch_groups
-    SEMI JOIN captures USING (run, source_id)
-),
-
-owners AS (
-    FROM _owners SEMI JOIN captures USING (run, source_id)
-),
-
-places AS (
-    SELECT source_id, p.record_id, p.step, o.operator_name, o.is_carried
-    FROM (FROM _launch_places SEMI JOIN captures USING (run, source_id)) AS p
-    LEFT JOIN owners AS o USING (source_id, owner_id)
-),
-
 -- DuckDB would expect few rows of inner joins, and build its hash tables from the launches.
-placed AS MATERIALIZED (
+singles AS MATERIALIZED (
     SELECT
-        c.side,
+        g.*,
         r.run,
         r.source_id,
+        r.record_id,
         r.process_id,
+        r.device,
         r.seq,
-        r.group_id,
-        g.shape_id,
-        g.kernel_id,
-        p.operator_name,
-        n.steps,
-        s.timeline_id,
-        s.step,
         r.duration_ns,
-        least(r.duration_ns, greatest(-r.gap_ns, 0) + coalesce(i.overlap_ns, 0)) AS overlap_ns
+        least(r.duration_ns, greatest(-r.gap_ns, 0) + coalesce(i.overlap_ns, 0)) AS shared_ns
     FROM records AS r
-    LEFT JOIN captures AS c ON r.source_id = c.source_id
-    LEFT JOIN run_steps AS n ON c.side = n.side AND r.run = n.run
     LEFT JOIN shapes AS g ON r.group_id = g.group_id
-    LEFT JOIN places AS p ON r.source_id = p.source_id AND r.record_id = p.record_id
-    LEFT JOIN steady AS s
-        ON c.side = s.side
-        AND r.source_id = s.source_id
-        AND r.process_id IS NOT DISTINCT FROM s.process_id
-        AND r.device IS NOT DISTINCT FROM s.device
-        AND p.step = s.step
     LEFT JOIN intruders AS i
         ON r.source_id = i.source_id
         AND r.device IS NOT DISTINCT FROM i.device
         AND r.start_ns + r.duration_ns = i.other_end_ns
-    WHERE n.steps IS NULL OR p.is_carried IS NOT true
+    WHERE g.is_totalled IS NOT true OR r.duration_ns IS NULL OR shared_ns > 0
 ),
 
-in_steps AS (
-    SELECT kernel_id, count(step) > 0 AS runs_in_steps FROM placed GROUP BY kernel_id
+places AS (
+    SELECT source_id, p.record_id, p.step, o.operator_name, o.is_carried
+    FROM (FROM _launch_places SEMI JOIN singles USING (run, source_id, record_id)) AS p
+    LEFT JOIN owners AS o USING (source_id, owner_id)
+),
+
+placed AS (
+    SELECT r.*, p.operator_name, s.timeline_id, s.step
+    FROM singles AS r
+    LEFT JOIN places AS p ON r.source_id = p.source_id AND r.record_id = p.record_id
+    LEFT JOIN steady AS s
+        ON r.side = s.side
+        AND r.source_id = s.source_id
+        AND r.process_id IS NOT DISTINCT FROM s.process_id
+        AND r.device IS NOT DISTINCT FROM s.device
+        AND p.step = s.step
+    WHERE r.steps IS NULL OR s.step IS NOT NULL OR (r.is_outside AND p.is_carried IS NOT true)
 )
 
 SELECT
@@ -139,9 +161,15 @@ SELECT
     steps,  -- The run's steady steps; NULL if every launch counts.
     timeline_id,
     step,
-    steps IS NOT NULL AND NOT runs_in_steps AS is_outside,  -- The kernel runs in no steady step.
-    duration_ns,
-    overlap_ns  -- Time for which it shared the GPU.
+    is_outside,  -- The kernel runs in no steady step.
+    is_totalled,  -- The steps' totals count the kernel's launches and time.
+    if(is_totalled, 0, 1) AS launches,
+    if(duration_ns IS NULL, 1, 0) AS untimed,
+    if(is_totalled, 0, duration_ns) AS duration_ns,
+    shared_ns AS overlap_ns  -- Time for which it shared the GPU.
 FROM placed
-LEFT JOIN in_steps USING (kernel_id)
-WHERE steps IS NULL OR step IS NOT NULL OR NOT runs_in_steps
+UNION ALL BY NAME
+SELECT t.*, n.steps, false AS is_outside, true AS is_totalled, 0 AS untimed, 0 AS overlap_ns
+FROM step_totals AS t
+INNER JOIN run_steps AS n USING (side, run)
+WHERE n.has_several_steps

@@ -19,11 +19,24 @@ launched AS MATERIALIZED (
     FROM _compared_launches($base, $new, $step_ratio)
 ),
 
-run_steps AS MATERIALIZED (
-    SELECT side, run, any_value(steps) AS steps, count(DISTINCT step) > 1 AS has_several_steps
+operator_totals AS MATERIALIZED (
+    SELECT
+        side,
+        run,
+        steps,
+        kernel_id,
+        is_outside,
+        operator_name,
+        sum(launches) AS launches,
+        sum(untimed) AS untimed,
+        sum(duration_ns) AS total_ns,
+        sum(overlap_ns) AS overlap_ns
     FROM launched
-    WHERE steps IS NOT NULL
-    GROUP BY side, run
+    GROUP BY ALL
+),
+
+run_steps AS (
+    SELECT DISTINCT side, run, steps FROM operator_totals
 ),
 
 counted AS (
@@ -31,13 +44,13 @@ counted AS (
         side,
         run,
         kernel_id,
-        bool_or(is_outside) AS is_outside,
-        count(*) AS launches,
-        count(duration_ns) AS timed,
-        sum(duration_ns) AS total_ns,
-        sum(overlap_ns) / nullif(sum(duration_ns), 0) AS overlap
-    FROM launched
-    GROUP BY side, run, kernel_id
+        is_outside,
+        sum(launches)::BIGINT AS launches,
+        sum(launches - untimed)::BIGINT AS timed,
+        sum(total_ns) AS total_ns,
+        sum(overlap_ns) / nullif(sum(total_ns), 0) AS overlap
+    FROM operator_totals
+    GROUP BY side, run, kernel_id, is_outside
 ),
 
 -- Where there are steps, a kernel's noise is the spread of its time between them.
@@ -68,10 +81,7 @@ between_steps AS (
 ),
 
 unstepped AS MATERIALIZED (
-    SELECT l.*
-    FROM launched AS l
-    LEFT JOIN run_steps AS r USING (side, run)
-    WHERE l.is_outside OR r.has_several_steps IS NOT true
+    FROM launched WHERE NOT is_totalled
 ),
 
 -- Otherwise, if every shape's count is a multiple of some number, the program repeats that often.
@@ -127,9 +137,9 @@ spread AS (
     GROUP BY side, run, kernel_id
 ),
 
-operator_totals AS (
-    SELECT side, kernel_id, operator_name, sum(duration_ns) AS operator_ns
-    FROM launched
+side_operators AS (
+    SELECT side, kernel_id, operator_name, sum(total_ns) AS operator_ns
+    FROM operator_totals
     GROUP BY ALL
 ),
 
@@ -138,7 +148,7 @@ main_operators AS (
         side,
         kernel_id,
         first(operator_name ORDER BY operator_ns DESC, operator_name ASC) AS operator_name
-    FROM operator_totals
+    FROM side_operators
     GROUP BY side, kernel_id
 ),
 
