@@ -11,14 +11,16 @@ WITH limits AS (
 ),
 
 owners AS MATERIALIZED (
-    SELECT run, kernel_name, category, steps, time_ns, kernel_ns FROM _mean_step($run, NULL)
+    SELECT run, kernel_name, category, steps, time_ns, kernel_ns
+    FROM _owner_means($run, NULL)
+    JOIN _owners USING (owner_id)
+    WHERE run = $run
 ),
 
 in_steps AS MATERIALIZED (
     SELECT kernel_id, min(kernel_name) AS kernel_name, sum(kernel_ns * steps) AS total_ns
     FROM owners
     JOIN _kernel_names USING (run, kernel_name)
-    WHERE steps IS NOT NULL
     GROUP BY kernel_id
 ),
 

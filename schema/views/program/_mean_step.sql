@@ -2,29 +2,7 @@
 -- steps, its kernels and their whole time stand in.
 -- $run: the run
 -- $step: a step's number, or NULL for all but the warm-up
-WITH chosen AS MATERIALIZED (
-    SELECT timeline_id, step, rank, device, count(*) OVER (PARTITION BY timeline_id) AS steps
-    FROM _steps
-    WHERE run = $run AND coalesce(step = $step::BIGINT, NOT is_warmup)
-),
-
-totals AS (
-    SELECT
-        timeline_id,
-        rank,
-        device,
-        steps,
-        owner_id,
-        sum(time_ns) / steps AS time_ns,
-        sum(launches) / steps AS launches,
-        sum(kernel_ns) / steps AS kernel_ns
-    FROM _step_costs
-    JOIN chosen USING (timeline_id, step)
-    WHERE run = $run
-    GROUP BY timeline_id, rank, device, steps, owner_id
-),
-
-without_steps AS (
+WITH without_steps AS (
     SELECT
         0 AS timeline_id,
         rank,
@@ -36,12 +14,14 @@ without_steps AS (
     FROM _launch_records
     JOIN _launch_places USING (run, source_id, record_id)
     JOIN _captures USING (run, source_id)
-    WHERE run = $run AND $step IS NULL AND NOT EXISTS (FROM chosen)
+    WHERE run = $run
+        AND $step IS NULL
+        AND NOT EXISTS (FROM _steps WHERE run = $run AND NOT is_warmup)
     GROUP BY rank, device, owner_id
 ),
 
 listed AS (
-    FROM totals
+    FROM _owner_means($run, $step)
     UNION ALL BY NAME
     FROM without_steps
 )

@@ -10,9 +10,10 @@ owners AS MATERIALIZED (
     SELECT
         * REPLACE (time_ns / gpus AS time_ns, launches / gpus AS launches),
         time_ns * steps AS total_ns
-    FROM _mean_step($run, NULL)
+    FROM _owner_means($run, NULL)
+    JOIN _owners USING (owner_id)
     CROSS JOIN (SELECT count(DISTINCT timeline_id) AS gpus FROM _steps WHERE run = $run)
-    WHERE steps IS NOT NULL
+    WHERE run = $run
 ),
 
 whole AS MATERIALIZED (
