@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from warphouse.errors import QueryError
-from warphouse.schema._statements import identifier
+from warphouse.schema._statements import identifier, literal
 
 if TYPE_CHECKING:
     import polars as pl
@@ -62,6 +62,20 @@ def dicts(
     names = [column[0] for column in result.description]
     with query_errors():
         return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+
+def run_together(connection: DuckDBPyConnection, one: str, other: str) -> None:
+    """For statements whose time is mostly planning, for which DuckDB uses one core each."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    search_path = dicts(connection, "SELECT current_setting('search_path') AS path")[0]["path"]
+    with connection.cursor() as second, ThreadPoolExecutor(1) as thread:
+        started = thread.submit(cursor, second, f"SET search_path = {literal(search_path)}; {other}")
+        try:
+            cursor(connection, one)
+            started.result()
+        finally:
+            second.interrupt()
 
 
 def batches(result: DuckDBPyRelation, rows: int = _BATCH_ROWS) -> pa.RecordBatchReader:

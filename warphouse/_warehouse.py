@@ -180,11 +180,11 @@ class Warehouse:
     def query(self, name: str, /, **parameters: Any) -> pl.DataFrame:
         """Run a named query. Raises MissingDataError if the run lacks the capture that it reads."""
         from warphouse import _browsing, _results
-        from warphouse.queries._library import prepare
+        from warphouse.queries._parts import prepare_in_parts
 
         _browsing.warn_if_missing(self._log())
         with self._connect() as connection:
-            return _results.frame(_results.execute(connection, prepare(connection, name, parameters)))
+            return _results.frame(_results.execute(connection, prepare_in_parts(connection, name, parameters)))
 
     def query_each_run(
         self,

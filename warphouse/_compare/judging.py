@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from warphouse._compare import findings, gates, story
 from warphouse._compare.findings import Row
 from warphouse._compare.results import LEVELS, GateFailure
-from warphouse._results import cursor, dicts
+from warphouse._results import dicts, run_together
 from warphouse.errors import MissingDataError, UsageError, _unknown
 from warphouse.queries._library import call, check_needs, find, runs_of_side
 from warphouse.schema._statements import literal
@@ -64,7 +63,9 @@ def _check(options: Options) -> None:
 
 def _keeping(rows: str, query: str, given: dict[str, Any], *, has_data: bool = True) -> str:
     """SQL that runs a query into the table that `rows` reads."""
-    return f"CREATE OR REPLACE TABLE {rows.removeprefix('FROM ')} AS {call(query, given)}{'' if has_data else ' LIMIT 0'}"
+    return (
+        f"CREATE OR REPLACE TABLE {rows.removeprefix('FROM ')} AS {call(query, given)}{'' if has_data else ' LIMIT 0'}"
+    )
 
 
 def _lack(connection: DuckDBPyConnection, query: str, runs: list[str]) -> MissingDataError | None:
@@ -73,18 +74,6 @@ def _lack(connection: DuckDBPyConnection, query: str, runs: list[str]) -> Missin
     except MissingDataError as error:
         return error
     return None
-
-
-def _run_together(connection: DuckDBPyConnection, one: str, other: str) -> None:
-    """Most of a comparison's time is planning, for which DuckDB uses one core for each statement."""
-    search_path = dicts(connection, "SELECT current_setting('search_path') AS path")[0]["path"]
-    with connection.cursor() as second, ThreadPoolExecutor(1) as thread:
-        started = thread.submit(cursor, second, f"SET search_path = {literal(search_path)}; {other}")
-        try:
-            cursor(connection, one)
-            started.result()
-        finally:
-            second.interrupt()
 
 
 def judge(connection: DuckDBPyConnection, base: str, new: str, options: Options) -> Judgement:
@@ -97,7 +86,7 @@ def judge(connection: DuckDBPyConnection, base: str, new: str, options: Options)
     keep_costs = _keeping(COSTS, "compare_steps", sides | {"level": "all"}, has_data=not no_steps)
     keep_kernels = _keeping(KERNELS, "compare", sides | {"step_ratio": options.step_ratio}, has_data=not no_times)
     keep_setups = _keeping(SETUPS, "compare_setups", sides)
-    _run_together(connection, keep_kernels, f"{keep_costs}; {keep_setups}")
+    run_together(connection, keep_kernels, f"{keep_costs}; {keep_setups}")
     costs, kernels, setups = (dicts(connection, rows) for rows in (COSTS, KERNELS, SETUPS))
     if no_times and not costs:
         raise no_times
