@@ -9,6 +9,8 @@ from warphouse.schema._categories import Rule, built_in_rules
 from warphouse.schema._definitions import PRIVATE, Definition, Parameter, each_run, scalar_macros, tables, views
 
 _UNBOUND = "WITH (defer_binding)"  # Binding is most of the time that building a catalog takes.
+# Read with a `schema`, these seem smaller to DuckDB than the launches, so a join holds them and not the wider launches.
+_BESIDE_LAUNCHES = ("_links", "_launch_places", "_borrowed")
 # A `$name`, unless it is within quotes or a comment.
 _PLACEHOLDER = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|\$(\w+)""", re.DOTALL)
 
@@ -47,8 +49,8 @@ def _rows_of_derived_files(table: str, files: Sequence[str]) -> str:
 
 def point_at_files(table: str, files: Sequence[str]) -> str:
     """The one view per stored table that changes with each commit."""
-    is_derived = tables()[table].path.parent.name == "derived"
-    rows = _rows_of_derived_files(table, files) if files and is_derived else rows_of_files(table, files)
+    is_plain = tables()[table].path.parent.name == "derived" and table not in _BESIDE_LAUNCHES
+    rows = _rows_of_derived_files(table, files) if files and is_plain else rows_of_files(table, files)
     return f"CREATE OR REPLACE VIEW {PRIVATE}._files_{table} {_UNBOUND} AS {rows}"
 
 
