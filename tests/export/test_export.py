@@ -173,3 +173,24 @@ def test_the_example_loops_for_241_bins_and_fills_every_channel(examples, tmp_pa
     assert y["structural"][:, loop].sum() == 241
     assert y["structural_mask"][:, loop].tolist() == y["mask_any_kernel"].tolist()
     assert x["data_mask"].any(axis=1).all()
+
+
+@pytest.mark.parametrize("batch_rows", [1, 13, 1000])
+def test_timelines_that_are_binned_together_stay_apart(wh, run, tmp_path, monkeypatch, batch_rows):
+    """Each rank has four bins of 100 ns. A product fills the first, and another kernel the last."""
+    monkeypatch.setattr("warphouse._export.batches.BATCH_ROWS", batch_rows)
+    last_kernels = {"relu": "activation", "softmax": "softmax", "dropout": "other"}
+    for rank, name in enumerate(last_kernels):
+        origin = 1000 * (rank + 1)
+        torch(run / f"{rank}.json", [K("gemm", origin, 100), K(name, origin + 300, 100)], rank=rank)
+    wh.ingest(run)
+    folders = wh.export("run", out=tmp_path / "out", bins=4)
+    for rank, (folder, (name, family)) in enumerate(zip(folders, last_kernels.items(), strict=True)):
+        x, labels, _ = load(folder)
+        assert x["time_edges_ns"].tolist() == [1000 * (rank + 1) + 100 * edge for edge in range(5)]
+        assert x["kernel_names"].tolist() == ["gemm", name]
+        assert labels["segment_id"].tolist() == [0, -1, -1, 1]
+        assert labels["segment_predecessor_l1"].tolist() == [-1, 0]
+        assert labels["vocab_l1"][labels["workload_l1"][[0, 3]]].tolist() == ["matmul", family]
+        assert labels["multihot_n_active"].tolist() == [1, 0, 0, 1]
+        assert labels["boundaries"] == pytest.approx(np.exp(-np.array([1, 0, 1, 0]) / 8))

@@ -3,11 +3,12 @@
 import json
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from warphouse._export.batches import Binned
+from warphouse._export.inputs import Channel
 from warphouse._export.npz import Arrays
-from warphouse._export.session import Session
 from warphouse.ingest._snapshot.folders import MANIFEST
 from warphouse.queries._needs import NEEDS
 
@@ -16,22 +17,17 @@ _NO_COUNTERS = "No launch has Nsight Compute's counters. Capture with `ncu --set
 _NO_SAMPLES = "Capture the timeline with `nsys profile --gpu-metrics-devices=all`."
 
 
-def find_empty(session: Session, inputs: Arrays) -> dict[str, str]:
+def find_empty(channels: Mapping[str, Channel], binned: Binned, inputs: Arrays) -> dict[str, str]:
     """Each empty channel's remedy."""
-    names = inputs["counter_names"][~inputs["data_mask"].any(axis=1)].tolist()
-    empty = session.rows(
-        """SELECT name, min(kind) AS kind, arg_min(source, place) AS source FROM channels
-        WHERE list_contains($names::VARCHAR[], name) GROUP BY name ORDER BY min(place)""",
-        names=names,
-    )
-    metrics = ",".join(str(channel["source"]) for channel in empty if channel["kind"] == "metric")
-    has_counters = bool(session.rows("SELECT 1 FROM shown WHERE counters_record_id IS NOT NULL LIMIT 1"))
+    empty = {name: channels[name] for name in inputs["counter_names"][~inputs["data_mask"].any(axis=1)].tolist()}
+    metrics = ",".join(str(channel.source) for channel in empty.values() if channel.kind == "metric")
+    has_counters = binned.launches["counters_record_id"].null_count < binned.launches.num_rows
     remedies = {
         "metric": f"Add `--metrics {metrics}` to the `ncu` command." if has_counters else _NO_COUNTERS,
         "sample": _NO_SAMPLES,
         "sass": f"No launch has SASS. {NEEDS['sass'].remedy}",
     }
-    return {channel["name"]: remedies[channel["kind"]] for channel in empty}
+    return {name: remedies[channel.kind] for name, channel in empty.items()}
 
 
 def warn_of_empty(folders: Sequence[Path], out: Path) -> None:

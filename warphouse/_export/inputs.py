@@ -1,19 +1,25 @@
-"""tensor_input.npz and sass_modality.npz, from the tables that run.sql and timeline.sql made."""
+"""tensor_input.npz and sass_modality.npz, from a timeline's rows."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from warphouse._export import arrays
+from warphouse._export.batches import Binned
 from warphouse._export.npz import Arrays, objects
-from warphouse._export.session import Session, packaged_sql
+from warphouse._export.session import Session
 from warphouse.errors import UsageError
 from warphouse.schema._definitions import views
 
 SASS_TABLE_VERSION = 1
-_FUNCTIONS = """(SELECT function_id, min(kernel_name) AS kernel_name, row_number() OVER (ORDER BY min(launch)) - 1 AS function_index
-    FROM shown WHERE function_id IS NOT NULL GROUP BY function_id)"""
 
 
-def define_channels(session: Session, sql: str) -> list[str]:
+class Channel(NamedTuple):
+    kind: str
+    source: str | None  # The first of its sources.
+
+
+def define_channels(session: Session, sql: str) -> dict[str, Channel]:
     session.run(
         "CREATE OR REPLACE TEMP TABLE channels AS SELECT row_number() OVER () AS place, name::VARCHAR AS name, kind, source, "
         f"divisor::DOUBLE AS divisor FROM ({sql.strip().removesuffix(';')}\n)"
@@ -25,22 +31,20 @@ def define_channels(session: Session, sql: str) -> list[str]:
         raise UsageError(
             "each channel needs a name, one kind (metric, sample or sass), a source and a divisor that is not 0"
         )
-    return [row["name"] for row in session.rows("SELECT name FROM channels GROUP BY name ORDER BY min(place)")]
+    listed = session.rows(
+        "SELECT name, min(kind) AS kind, arg_min(source, place) AS source FROM channels GROUP BY name ORDER BY min(place)"
+    )
+    return {row["name"]: Channel(row["kind"], row["source"]) for row in listed}
 
 
-def time_edges(session: Session) -> np.typing.NDArray[np.int64]:
-    edges = session.table("SELECT start_ns FROM edges UNION SELECT end_ns FROM edges ORDER BY 1")
-    return arrays.matrix(edges, ["start_ns"], {}, 0, "int64").values[:, 0]
+def time_edges(binned: Binned) -> np.typing.NDArray[np.int64]:
+    return np.append(binned.edges["start_ns"].to_numpy(), binned.edges["end_ns"][-1].as_py())
 
 
-def input_arrays(session: Session, channels: list[str], bins: int) -> Arrays:
-    cells = session.table(packaged_sql("data"))
+def input_arrays(binned: Binned, channels: list[str]) -> Arrays:
+    cells, launches, bins = binned.cells, binned.launches, binned.edges.num_rows
     dense = arrays.pivot(
         cells, {"name": channels, "bin": range(bins)}, arrays.matrix(cells, ["value", "provenance"], {}, 0), 0
-    )
-    launches = session.table(
-        f"""SELECT s.start_ns, s.start_ns + s.duration_ns AS end_ns, f.function_index, s.kernel_name
-        FROM shown AS s LEFT JOIN {_FUNCTIONS} AS f USING (function_id) ORDER BY s.launch"""
     )
     numbers = arrays.matrix(launches, ["start_ns", "end_ns", "function_index"], {}, -1, "int64").values
     return {
@@ -48,18 +52,16 @@ def input_arrays(session: Session, channels: list[str], bins: int) -> Arrays:
         "data": np.ascontiguousarray(dense.values[..., 0]),
         "data_mask": np.ascontiguousarray(dense.mask[..., 0]),
         "data_provenance": dense.values[..., 1].astype(np.uint8),
-        "time_edges_ns": time_edges(session),
+        "time_edges_ns": time_edges(binned),
         "kernels": np.ascontiguousarray(numbers[:, :2]),
         "kernel_names": arrays.labels(launches["kernel_name"].to_pylist()),
         "kernel_function_index": np.ascontiguousarray(numbers[:, 2]),
     }
 
 
-def sass_arrays(session: Session) -> Arrays:
+def sass_arrays(binned: Binned) -> Arrays:
     columns = [column.name for column in views()["sass_matrix"].columns[3:]]
-    functions = session.rows(f"FROM {_FUNCTIONS} ORDER BY function_index")
-    names = [row["kernel_name"] for row in functions]
-    rows = session.table(f"FROM run_sass JOIN {_FUNCTIONS} USING (function_id) ORDER BY function_index, pc")
+    names, rows = binned.functions["kernel_name"].to_pylist(), binned.instructions
     values = arrays.matrix(rows, columns, {}, 0).values
     ends = np.searchsorted(rows["function_index"].to_numpy(), np.arange(len(names) + 1))
     return {
@@ -67,5 +69,5 @@ def sass_arrays(session: Session) -> Arrays:
         "kernel_names": arrays.labels(names),
         "column_names": arrays.labels(columns),
         "table_version": np.array(SASS_TABLE_VERSION),
-        "function_ids": np.array([row["function_id"] for row in functions], np.int64),
+        "function_ids": np.array(binned.functions["function_id"].to_pylist(), np.int64),
     }

@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from warphouse._export import arrays
+from warphouse._export.batches import Binned
 from warphouse._export.inputs import time_edges
 from warphouse._export.npz import Arrays, objects
 from warphouse._export.session import Session, packaged_sql
@@ -32,13 +33,15 @@ _MATCH_RULE = """INSERT INTO rule_matches SELECT name, role, $place, $label FROM
     )"""
 
 
-def define_classes(session: Session, mapping: Mapping[str, str]) -> None:
+def define_classes(session: Session, mapping: Mapping[str, str]) -> pa.Table:
+    """Returns the vocabulary."""
     session.run(f"CREATE TEMP TABLE vocabulary AS {packaged_sql('vocabulary')}")
     session.run(f"CREATE TEMP TABLE rules AS SELECT row_number() OVER () AS place, * FROM ({packaged_sql('rules')})")
     known = {name for row in session.rows("SELECT l1_name, l2_name FROM vocabulary") for name in row.values()}
     for name in mapping.values():
         if name not in known:
             raise _unknown("workload class", name, known)
+    return session.table("FROM vocabulary")
 
 
 def match_names(session: Session, mapping: Mapping[str, str]) -> None:
@@ -62,22 +65,22 @@ def _column(rows: pa.Table, name: str, dtype: str, fill: int = -1) -> NDArray[An
     return arrays.matrix(rows, [name], {}, fill, dtype).values[:, 0]
 
 
-def _multihot(session: Session, level: str, bins: int, classes: int) -> NDArray[Any]:
-    rows = session.table(f"SELECT DISTINCT bin, {level}, 1 AS hot FROM covered JOIN classes USING (launch)")
-    cells = arrays.matrix(rows, ["hot"], {}, 0, "uint8")
-    return arrays.pivot(rows, {"bin": range(bins), level: range(classes)}, cells, 0).values[..., 0]
+def _multihot(binned: Binned, level: str, classes: int) -> NDArray[Any]:
+    hot = np.zeros((binned.tracks.num_rows, classes), np.uint8)
+    hot[binned.classes["bin"].to_numpy(), binned.classes[level].to_numpy()] = 1
+    return hot
 
 
-def _workload(session: Session, tracks: pa.Table) -> Arrays:
-    vocabulary = session.table("FROM vocabulary")
+def _workload(binned: Binned, vocabulary: pa.Table) -> Arrays:
+    tracks = binned.tracks
     families = list(dict.fromkeys(vocabulary["l1_name"].to_pylist()))
-    coarse = _multihot(session, "l1", tracks.num_rows, len(families))
+    coarse = _multihot(binned, "l1", len(families))
     active, l1 = coarse.sum(axis=1, dtype=np.int32), _column(tracks, "l1", "int32")
     return {
         "workload_l1": l1,
         "workload_l2": _column(tracks, "l2", "int32"),
         "workload_l1_multihot": coarse,
-        "workload_l2_multihot": _multihot(session, "l2", tracks.num_rows, vocabulary.num_rows),
+        "workload_l2_multihot": _multihot(binned, "l2", vocabulary.num_rows),
         "multihot_n_active": active,
         "multihot_has_overlap": np.array((active > 1).any(), np.uint8),
         "mask_labeled": (l1 >= 0).astype(np.uint8),
@@ -136,7 +139,6 @@ def _segments(rows: pa.Table, subregime_count: int) -> Arrays:
     }
 
 
-def label_arrays(session: Session) -> Arrays:
-    tracks = session.table("FROM tracks")
-    segments = _segments(session.table("FROM segments"), len(_named(tracks, *_FAMILIES)))
-    return _workload(session, tracks) | {"time_edges_ns": time_edges(session)} | _regimes(tracks) | segments
+def label_arrays(binned: Binned, vocabulary: pa.Table) -> Arrays:
+    segments = _segments(binned.segments, len(_named(binned.tracks, *_FAMILIES)))
+    return _workload(binned, vocabulary) | {"time_edges_ns": time_edges(binned)} | _regimes(binned.tracks) | segments

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from warphouse._export.batches import binned_timelines
 from warphouse._export.empty_channels import find_empty
 from warphouse._export.folders import Snapshot, write_snapshots
 from warphouse._export.inputs import define_channels, input_arrays, sass_arrays
@@ -65,19 +66,14 @@ def _binned(session: Session, run: str, timelines: list[Timeline], out: Path, se
     sql = {name: packaged_sql(name) for name in _SQL_FILES}
     sql["channels"] = settings.channels or sql["channels"]
     channels = define_channels(session, sql["channels"])
-    define_classes(session, settings.labels or {})
+    vocabulary = define_classes(session, settings.labels or {})
     if not timelines:
         return
     timelines = with_windows(session, run, timelines, settings.window)
     _read_run(session, run, timelines, sql, settings)
-    session.set(n=settings.bins)
-    for number, timeline in enumerate(timelines):
-        session.set(timeline=number, source=timeline.source, device=timeline.device)
-        session.set(origin=timeline.start_ns, span=_span(timeline, settings.bins))
-        session.run(sql["timeline"])
-        session.run(sql["tracks"])
-        inputs = input_arrays(session, channels, settings.bins)
-        parts = {"input": inputs, "labels": label_arrays(session), "sass": sass_arrays(session)}
+    for timeline, binned in zip(timelines, binned_timelines(session, sql, settings.bins), strict=True):
+        inputs = input_arrays(binned, list(channels))
+        parts = {"input": inputs, "labels": label_arrays(binned, vocabulary), "sass": sass_arrays(binned)}
         facts = {
             "run": run,
             "tags": timeline.tags,
@@ -85,7 +81,7 @@ def _binned(session: Session, run: str, timelines: list[Timeline], out: Path, se
             "window_ns": (timeline.start_ns, timeline.end_ns),
             "labels": settings.labels,
             "sql": sql,
-            "empty_channels": find_empty(session, inputs),
+            "empty_channels": find_empty(channels, binned, inputs),
         }
         yield Snapshot(place(out, run, timeline.name), parts, facts)
 

@@ -3,7 +3,7 @@
 CREATE TEMP TABLE run_launches AS
 SELECT
     w.timeline,
-    row_number() OVER (PARTITION BY w.timeline ORDER BY l.seq) - 1 AS launch,
+    row_number() OVER (ORDER BY w.timeline, l.seq) AS launch,
     l.kernel_name,
     l.operator_name,
     l.range_path,
