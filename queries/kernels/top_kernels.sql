@@ -3,18 +3,50 @@
 -- $run: the run
 -- needs: times
 WITH supplied AS (
-    SELECT group_id, kernel_id
+    SELECT DISTINCT kernel_set, kernel_id
     FROM _launch_groups
     WHERE run = $run
         AND source_id IN (SELECT source_id FROM _captures WHERE run = $run AND supplies)
 ),
 
-spread AS (
-    SELECT supplied.kernel_id, quantile_cont(duration_ns, [0.5, 0.95]) AS quantiles
-    FROM _launch_records
-    JOIN supplied USING (group_id)
+durations AS (
+    SELECT kernel_id, duration_ns, sum(launches)::BIGINT AS launches
+    FROM _duration_counts
+    JOIN supplied USING (kernel_set)
     WHERE run = $run
-    GROUP BY supplied.kernel_id
+    GROUP BY kernel_id, duration_ns
+),
+
+-- With a kernel's launches in order of time, a duration's are those before the place `until`.
+placed AS (
+    SELECT
+        kernel_id,
+        duration_ns,
+        sum(launches) OVER (PARTITION BY kernel_id ORDER BY duration_ns)::BIGINT AS until,
+        sum(launches) OVER (PARTITION BY kernel_id)::BIGINT - 1 AS last_place
+    FROM durations
+),
+
+-- As in `quantile_cont`, a quantile lies between the launches on either side of its place.
+neighbours AS (
+    SELECT
+        kernel_id,
+        fraction,
+        fraction::DOUBLE * last_place AS place,
+        min(duration_ns) FILTER (until > floor(place)) AS below_ns,
+        min(duration_ns) FILTER (until > ceil(place)) AS above_ns
+    FROM placed
+    CROSS JOIN (VALUES (0.5), (0.95)) AS wanted (fraction)
+    GROUP BY kernel_id, fraction, place
+),
+
+spread AS (
+    SELECT
+        kernel_id,
+        list(below_ns + (above_ns - below_ns) * (place - floor(place)) ORDER BY fraction)
+            AS quantiles
+    FROM neighbours
+    GROUP BY kernel_id
 )
 
 SELECT

@@ -18,7 +18,7 @@ import pytest
 import small_runs
 
 import warphouse
-from helpers import EXAMPLES, ROOT, code_blocks, write
+from helpers import EXAMPLES, ROOT, K, code_blocks, torch, write
 from warphouse._results import dicts
 from warphouse.errors import MissingDataError, UsageError
 from warphouse.queries._library import call, definitions, prepare
@@ -71,6 +71,17 @@ def test_findings_run_in_parts_give_the_expected_rows(small, name):
         statement = prepare_in_parts(connection, "findings", dict(a.split("=") for a in arguments.split()))
         got = dicts(connection, f"FROM ({statement}) WHERE {where or 'true'}")
     assert [{k: as_expected(g[k], e[k]) for k in e} for g, e in zip(got, expected, strict=True)] == expected
+
+
+def test_a_kernel_s_quantiles_are_exact_over_ranks_and_shapes(wh, run):
+    ranks = [[700, 100, 100, 350, 9000], [100, 420, 420, 421, 5000, 64, 800]]
+    for rank, times in enumerate(ranks):
+        kernels = [K("a", ns=ns, grid=1 + place % 2) for place, ns in enumerate(times)]
+        torch(run / f"{rank}.json", [*kernels, K("b", ns=10 + rank), *[K("c", ns=5)] * rank], rank=rank)
+    wh.ingest(run)
+    found = wh.query("top_kernels").select("median_ns", "p95_ns").to_numpy()
+    expected = [np.quantile(times, [0.5, 0.95]) for times in (ranks[0] + ranks[1], [10, 11], [5])]
+    assert found == pytest.approx(np.array(expected))
 
 
 def test_every_query_has_an_expected_csv():

@@ -70,7 +70,11 @@ class Derivation(NamedTuple):
 
 DERIVATIONS = (
     Derivation(
-        "totals", Scope.SOURCE, reads=("_launch_records",), steps=("group_totals",), only_with="_launch_records"
+        "totals",
+        Scope.SOURCE,
+        reads=("_launch_records",),
+        steps=("group_totals", "duration_counts"),
+        only_with="_launch_records",
     ),
     Derivation(
         "names",
