@@ -1,15 +1,31 @@
 -- The operators and modules that launch each kernel, by GPU time over the whole run and all ranks.
 -- $run: the run
 -- needs: launches
-WITH called AS (
+WITH modules AS (
     SELECT
-        kernel_name,
-        operator_name,
-        array_to_string([_module_class(name) FOR name IN module_path], ' > ') AS module,
+        owner_id,
+        array_to_string([_module_class(name) FOR name IN module_path], ' > ') AS module
+    FROM _owners
+    WHERE run = $run AND module_path IS NOT NULL
+),
+
+-- Through `launches`, DuckDB would hold every launch's link and place in memory.
+in_modules AS (
+    SELECT record_id, module FROM _launch_places JOIN modules USING (owner_id) WHERE run = $run
+),
+
+called AS (
+    SELECT
+        r.kernel_name,
+        coalesce(b.operator_name, r.operator_name) AS operator_name,
+        m.module,
         count(*) AS launches,
-        sum(duration_ns)::BIGINT AS total_ns
-    FROM launches
+        sum(r.duration_ns)::BIGINT AS total_ns
+    FROM _launch_records AS r
+    LEFT JOIN _borrowed AS b USING (run, record_id)
+    LEFT JOIN in_modules AS m USING (record_id)
     WHERE run = $run
+        AND r.source_id IN (SELECT source_id FROM _captures WHERE run = $run AND supplies)
     GROUP BY ALL
 )
 
