@@ -20,27 +20,34 @@ functions AS (
 ),
 
 -- Functions with counters for every launch are left out, so that their launches are not sorted.
-names AS (
-    SELECT kernel_name, function_name
+names AS MATERIALIZED (
+    SELECT kernel_name, function_name, row_number() OVER () AS name_id
     FROM functions
     QUALIFY bool_or(lacks_counters) OVER (PARTITION BY function_name)
 ),
 
--- Nsight Compute counts invocations for each kernel, whatever its launch shape.
+lacking AS MATERIALIZED (
+    SELECT link_id FROM _link_totals WHERE run = $run AND counters_record_id IS NULL
+),
+
+unmatched AS (
+    SELECT record_id FROM _links WHERE run = $run AND link_id IN (FROM lacking)
+),
+
+-- Nsight Compute counts invocations for each kernel, whatever its launch shape. These rows are
+-- sorted and kept, so they hold only numbers.
 invocations AS MATERIALIZED (
     SELECT
-        function_name,
-        kernel_name,
-        grid,
-        block,
-        shared_bytes,
+        name_id,
+        hash(grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes) AS shape_id,
         seq,
         duration_ns,
-        counters_record_id IS NULL AS is_missing,
-        row_number() OVER (PARTITION BY source_id, device, kernel_name ORDER BY seq) AS invocation
-    FROM launches
+        group_id IN (FROM lacking) OR record_id IN (FROM unmatched) AS is_missing,
+        row_number() OVER (PARTITION BY source_id, device, name_id ORDER BY seq) AS invocation
+    FROM _launch_records
     JOIN names USING (kernel_name)
     WHERE run = $run
+        AND source_id IN (SELECT source_id FROM _captures WHERE run = $run AND supplies)
 ),
 
 -- Set-up does not come back, so work weighs less the earlier it ends, and is taken at its second
@@ -51,11 +58,11 @@ gaps AS (
         min(invocation, 2)[-1] AS invocation,
         sum(coalesce(duration_ns, 1))::DOUBLE * (max(seq) + 1) AS weight
     FROM invocations
+    JOIN names USING (name_id)
     CROSS JOIN limits
     WHERE is_missing AND function_name <> ''
     GROUP BY
-        function_name, kernel_name, grid, block, shared_bytes,
-        floor(log(work_ratio, greatest(duration_ns, noise_ns)))
+        function_name, name_id, shape_id, floor(log(work_ratio, greatest(duration_ns, noise_ns)))
 ),
 
 ranked AS (
@@ -78,6 +85,7 @@ costs AS (
         greatest(f.place, i.place) AS last_place,
         sum(count(*)) OVER (ORDER BY last_place) AS launches
     FROM invocations
+    JOIN names USING (name_id)
     JOIN function_places AS f USING (function_name)
     JOIN invocation_places AS i USING (invocation)
     GROUP BY last_place
