@@ -1,27 +1,34 @@
 -- Sampled GPU metrics, and the running kernels' own counters weighted by time, in each bin.
-WITH counted AS (
+WITH links AS (
+    SELECT record_id, link_id FROM _links WHERE run = $run AND $has_counters
+),
+
+-- Through `launches`, DuckDB would also hold every launch's place in memory.
+linked AS (
     SELECT
         g.gpu,
-        l.counters_record_id,
-        l.start_ns - g.origin_ns AS since_ns,
-        since_ns + l.duration_ns AS until_ns,
+        coalesce(l.link_id, r.group_id) AS link_id,
+        r.start_ns - g.origin_ns AS since_ns,
+        since_ns + r.duration_ns AS until_ns,
         unnest(generate_series(drawn_bin(since_ns), drawn_bin(until_ns - 1))) AS bin
-    FROM launches AS l
-    JOIN drawn_gpus AS g ON g.source_id = l.source_id AND g.device IS NOT DISTINCT FROM l.device
-    WHERE l.run = $run AND $has_counters AND l.duration_ns > 0 AND l.counters_record_id IS NOT NULL
+    FROM _launch_records AS r
+    LEFT JOIN links AS l USING (record_id)
+    JOIN drawn_gpus AS g ON g.source_id = r.source_id AND g.device IS NOT DISTINCT FROM r.device
+    WHERE r.run = $run AND $has_counters AND r.duration_ns > 0
+),
+
+link_times AS (
+    SELECT gpu, bin, link_id, sum(least(until_ns, b.to_ns) - greatest(since_ns, b.from_ns)) AS ns
+    FROM linked
+    JOIN drawn_bins AS b USING (bin)
+    GROUP BY gpu, bin, link_id
 ),
 
 weighted AS (
-    SELECT
-        gpu,
-        bin,
-        weighted_avg(
-            COLUMNS('^(compute|memory|tensor|occupancy|l2_hit)_pct$'),
-            least(until_ns, b.to_ns) - greatest(since_ns, b.from_ns)
-        )
-    FROM counted
-    JOIN drawn_bins AS b USING (bin)
-    JOIN (FROM _counters WHERE run = $run) AS c USING (counters_record_id)
+    SELECT gpu, bin, weighted_avg(COLUMNS('^(compute|memory|tensor|occupancy|l2_hit)_pct$'), ns)
+    FROM link_times
+    JOIN (FROM _link_totals WHERE run = $run) USING (link_id)
+    JOIN (FROM _counters WHERE run = $run) USING (counters_record_id)
     GROUP BY gpu, bin
 ),
 
