@@ -327,12 +327,16 @@ class Warehouse:
 
     def report(self, run: str, new: str | None = None, /, *, output: StrPath) -> Path:
         """Write one HTML page on a run, or on how `new` differs from it."""
-        from warphouse._report.fetching import fetching
+        from warphouse._report.fetching import fetching, within_memory
 
-        with self._connect() as connection, fetching(connection, new or run) as pending:
-            from warphouse._report.page import render  # Altair loads while the queries run.
+        def make_page() -> str:
+            with fetching(connection, new or run) as pending:
+                from warphouse._report.page import render  # Altair loads while the queries run.
 
-            write_text(Path(output), render(connection, new or run, run if new else None, pending))
+                return render(connection, new or run, run if new else None, pending)
+
+        with self._connect() as connection:
+            write_text(Path(output), within_memory(connection, new or run, make_page))
         return Path(output)
 
     def reproduce(

@@ -35,3 +35,20 @@ def test_a_long_run_s_queries_take_turns(examples, monkeypatch, long_from, threa
     monkeypatch.setattr(fetching, "planned", lambda *_: {})
     with examples._connect() as connection, fetching.fetching(connection, "layer-baseline"):  # 40 launches.
         assert sizes == [threads]
+
+
+@pytest.mark.parametrize(("listed", "attempts"), [(10, 1), (5_000_000, 2)])
+def test_a_long_run_s_page_is_made_again_if_a_query_cannot_spill(examples, monkeypatch, listed, attempts):
+    monkeypatch.setattr(fetching, "_LONG_RUN_LAUNCHES", 1)
+    monkeypatch.setattr(fetching, "_MEGABYTES_PER_THREAD", 10)
+    monkeypatch.setenv("WARPHOUSE_WORKERS", "1")
+    limits = []
+
+    def make_page():
+        limits.append(dicts(connection, "SELECT current_setting('memory_limit') AS size")[0]["size"])
+        return dicts(connection, f"SELECT length(list(range))::VARCHAR AS page FROM range({listed})")[0]["page"]
+
+    with examples._connect() as connection:
+        assert fetching.within_memory(connection, "layer-baseline", make_page) == str(listed)
+    assert limits[0] == "19.0 MiB"  # 20 MB.
+    assert len(set(limits)) == attempts

@@ -7,8 +7,10 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
+from warphouse._parallel import worker_count
 from warphouse._report.sections import Section, planned
 from warphouse._results import dicts
+from warphouse.errors import QueryError
 from warphouse.schema._statements import literal
 
 if TYPE_CHECKING:
@@ -16,20 +18,37 @@ if TYPE_CHECKING:
 
 _AT_ONCE = 3  # Planning a query uses one core. More at once would add memory and little speed.
 _LONG_RUN_LAUNCHES = 1_000_000  # From here on, one query keeps every core busy, and its joins take much memory.
+_MEGABYTES_PER_THREAD = 250  # With less, the joins of ten million launches spend their time on the disk.
 _INTERRUPT_EVERY_SECONDS = 0.05
 
 
-def _queries_at_once(connection: DuckDBPyConnection, run: str) -> int:
+def _is_long(connection: DuckDBPyConnection, run: str) -> bool:
     total = "SELECT coalesce(sum(launches), 0) AS launches FROM _link_totals WHERE run = $run"
-    launches = dicts(connection, total, {"run": run})[0]["launches"]
-    return 1 if launches >= _LONG_RUN_LAUNCHES else _AT_ONCE
+    return bool(dicts(connection, total, {"run": run})[0]["launches"] >= _LONG_RUN_LAUNCHES)
+
+
+def within_memory(connection: DuckDBPyConnection, run: str, make_page: Callable[[], str]) -> str:
+    """A long run's sorts and joins spill to disk. If one of them cannot, the page is made again without the limit."""
+    import duckdb
+
+    if not _is_long(connection, run):
+        return make_page()
+    threads = worker_count()
+    connection.execute(f"SET threads = {threads}; SET memory_limit = '{_MEGABYTES_PER_THREAD * max(threads, 2)}MB'")
+    try:
+        return make_page()
+    except QueryError as error:
+        if not isinstance(error.__cause__, duckdb.OutOfMemoryException):
+            raise
+    connection.execute("RESET memory_limit")
+    return make_page()
 
 
 @contextmanager
 def fetching(connection: DuckDBPyConnection, run: str) -> Iterator[dict[str, Future[Section]]]:
     """Each section by its name. Leaving the block stops those that are unfinished."""
     search_path = dicts(connection, "SELECT current_setting('search_path') AS path")[0]["path"]
-    jobs = planned(connection, run)
+    jobs, is_long = planned(connection, run), _is_long(connection, run)
 
     def fetch(job: Callable[[DuckDBPyConnection], Section], cursor: DuckDBPyConnection) -> Section:
         cursor.execute(f"SET search_path = {literal(search_path)}; SET enable_progress_bar = false")
@@ -37,9 +56,11 @@ def fetching(connection: DuckDBPyConnection, run: str) -> Iterator[dict[str, Fut
 
     with ExitStack() as stack:
         cursors = {name: stack.enter_context(connection.cursor()) for name in jobs}
-        pool = stack.enter_context(ThreadPoolExecutor(_queries_at_once(connection, run)))
+        pool = stack.enter_context(ThreadPoolExecutor(1 if is_long else _AT_ONCE))
         pending = {name: pool.submit(fetch, job, cursors[name]) for name, job in jobs.items()}
         try:
+            if is_long:  # The caller's own queries take their turn too.
+                wait(pending.values())
             yield pending
         finally:
             running = [future for future in pending.values() if not future.cancel()]
