@@ -1,8 +1,13 @@
 """The catalog is documented, and the reference pages are made from it."""
 
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
 from helpers import ROOT, rows
 from warphouse._reference import pages
 from warphouse.queries._library import definitions
+from warphouse.schema._arrow import arrow_schema
 from warphouse.schema._definitions import tables, views
 
 
@@ -27,6 +32,15 @@ def test_the_columns_read_from_the_files_are_those_that_duckdb_gives(examples):
                     c.comment and c.type in ("", row[1]) for c, row in zip(each.columns, described, strict=True)
                 ), each.name
                 assert "HUGEINT" not in [row[1] for row in described], each.name
+
+
+def test_derived_files_have_the_declared_columns(examples):
+    """They are read without a schema that would supply or convert any."""
+    paths = list(Path(examples._backend.location, "derived").glob("*.parquet"))
+    assert paths
+    for path in paths:
+        declared, stored = arrow_schema("_" + path.name.partition("-")[0]), pq.read_schema(path)
+        assert [stored.field(name).type for name in declared.names] == declared.types, path.name
 
 
 def test_the_reference_pages_are_current():
