@@ -1,7 +1,7 @@
 -- The operators and modules that launch each kernel, by GPU time over the whole run and all ranks.
 -- $run: the run
 -- needs: launches
-WITH modules AS (
+WITH modules AS MATERIALIZED (
     SELECT
         owner_id,
         array_to_string([_module_class(name) FOR name IN module_path], ' > ') AS module
@@ -11,21 +11,35 @@ WITH modules AS (
 
 -- Through `launches`, DuckDB would hold every launch's link and place in memory.
 in_modules AS (
-    SELECT record_id, module FROM _launch_places JOIN modules USING (owner_id) WHERE run = $run
+    SELECT record_id, owner_id
+    FROM _launch_places
+    WHERE run = $run AND owner_id IN (SELECT owner_id FROM modules)
 ),
 
-called AS (
+totals AS (
     SELECT
         r.kernel_name,
         coalesce(b.operator_name, r.operator_name) AS operator_name,
-        m.module,
+        m.owner_id,
         count(*) AS launches,
-        sum(r.duration_ns)::BIGINT AS total_ns
+        sum(r.duration_ns) AS total_ns
     FROM _launch_records AS r
     LEFT JOIN _borrowed AS b USING (run, record_id)
     LEFT JOIN in_modules AS m USING (record_id)
     WHERE run = $run
         AND r.source_id IN (SELECT source_id FROM _captures WHERE run = $run AND supplies)
+    GROUP BY ALL
+),
+
+called AS (
+    SELECT
+        kernel_name,
+        operator_name,
+        module,
+        sum(launches)::BIGINT AS launches,
+        sum(total_ns)::BIGINT AS total_ns
+    FROM totals
+    LEFT JOIN modules USING (owner_id)
     GROUP BY ALL
 )
 
