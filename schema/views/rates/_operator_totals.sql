@@ -14,7 +14,14 @@ steady AS (
 ),
 
 calls AS (
-    SELECT o.run, o.source_id, o.name, o.arguments, o.kernel_ns, s.step
+    SELECT
+        o.run,
+        o.source_id,
+        o.name,
+        o.arguments,
+        s.step,
+        count(*) AS calls,
+        sum(o.kernel_ns)::BIGINT AS kernel_ns
     FROM _operators AS o
     LEFT JOIN first_launches AS l
         ON l.run = o.run AND l.source_id = o.source_id AND l.operator_id = o.operator_id
@@ -22,6 +29,7 @@ calls AS (
         ON s.run = o.run AND s.source_id = o.source_id
         AND s.process_id IS NOT DISTINCT FROM o.process_id AND s.step = l.step
     WHERE o.launches > 0
+    GROUP BY o.run, o.source_id, o.name, o.arguments, s.step
     QUALIFY s.step IS NOT NULL OR count(s.step) OVER (PARTITION BY o.run, o.source_id) = 0
 ),
 
@@ -61,13 +69,16 @@ SELECT
     name,  -- The operator.
     shapes,  -- The shapes of its tensors.
     dtype,  -- The type that it computes in.
-    count(*) AS calls,  -- Number of calls.
+    sum(chosen.calls)::BIGINT AS calls,  -- Number of calls.
     sum(kernel_ns)::BIGINT AS total_ns,  -- GPU time of the kernels that they launched themselves.
     if(any_value(has_steps), any_value(steps), NULL) AS steps,
     -- Arithmetic achieved, if it does any.
-    nullif(_whole_sum(flops), 0) * 1e9 / nullif(total_ns, 0) AS flops_per_s,
-    _whole_sum(size_bytes) * 1e9 / nullif(total_ns, 0) AS bytes_per_s,  -- Bandwidth achieved.
-    _whole_sum(least_ns) AS least_ns,
-    if(sum(compute_ns) > sum(memory_ns), 'compute', 'memory') AS bound
+    nullif(_whole_sum(chosen.calls * flops::HUGEINT), 0) * 1e9 / nullif(total_ns, 0)
+        AS flops_per_s,
+    -- Bandwidth achieved.
+    _whole_sum(chosen.calls * size_bytes::HUGEINT) * 1e9 / nullif(total_ns, 0) AS bytes_per_s,
+    _whole_sum(chosen.calls * least_ns) AS least_ns,
+    if(sum(chosen.calls * compute_ns) > sum(chosen.calls * memory_ns), 'compute', 'memory')
+        AS bound
 FROM chosen
 GROUP BY run, rank, name, shapes, dtype
