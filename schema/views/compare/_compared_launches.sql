@@ -129,9 +129,15 @@ singles AS MATERIALIZED (
     WHERE g.is_totalled IS NOT true OR r.duration_ns IS NULL OR shared_ns > 0
 ),
 
+-- As a list, these seem few, so DuckDB holds them and not every launch's place.
+wanted AS (
+    SELECT unnest(list(record_id)) AS record_id FROM singles
+),
+
 places AS (
     SELECT source_id, p.record_id, p.step, o.operator_name, o.is_carried
-    FROM (FROM _launch_places SEMI JOIN singles USING (run, source_id, record_id)) AS p
+    FROM (FROM _launch_places SEMI JOIN captures USING (run, source_id)) AS p
+    SEMI JOIN wanted USING (record_id)
     LEFT JOIN owners AS o USING (source_id, owner_id)
 ),
 
