@@ -17,6 +17,12 @@ CREATE TABLE _operators (
     kernel_ns BIGINT         -- Their summed GPU time.
 );
 
+-- The distinct operators and arguments of a source, which are few beside their calls.
+CREATE TABLE _operator_arguments (
+    name VARCHAR,      -- The operator.
+    arguments VARCHAR  -- Its inputs, as in `_operators`.
+);
+
 -- One row per distinct Python stack of a source.
 CREATE TABLE _stacks (
     stack_id BIGINT,        -- Hash of the frames.

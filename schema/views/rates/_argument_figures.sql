@@ -11,7 +11,7 @@ WITH calls AS (
         coalesce(w.dtype, list_any_value(i.dtypes)) AS dtype,
         w.flops,
         w.size_bytes
-    FROM (SELECT DISTINCT run, source_id, name, arguments FROM _operators) AS o
+    FROM _operator_arguments AS o
     JOIN _operator_inputs AS i ON i.run = o.run AND i.name = o.name AND i.arguments = o.arguments
     LEFT JOIN _operator_work AS w
         ON w.run = o.run AND w.name = o.name AND w.arguments = o.arguments

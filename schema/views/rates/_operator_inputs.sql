@@ -2,7 +2,7 @@
 -- operator's signature. `dtypes`, `widths` and `sizes` are NULL for what is not a tensor.
 WITH calls AS (
     SELECT DISTINCT run, name, arguments
-    FROM _operators
+    FROM _operator_arguments
     WHERE arguments IS NOT NULL
 ),
 

@@ -19,7 +19,7 @@ from warphouse.ingest._launches.nesting import outer_first
 from warphouse.schema._arrow import arrow_schema, coded
 from warphouse.schema._arrow import build as build_table
 
-_TABLES = ("_operators", "_stacks", "_stack_spans", "_call_sites")
+_TABLES = ("_operators", "_operator_arguments", "_stacks", "_stack_spans", "_call_sites")
 _DESCRIBED = """SELECT source_id, list(process_id ORDER BY process_id) FROM described JOIN units USING (source_id)
     GROUP BY run, source_id ORDER BY run, source_id"""
 # There may be millions, so they hold no text.
@@ -49,6 +49,8 @@ def _of_source(
         return connection.sql(f"{query} WHERE source_id = {source_id} AND {condition}").to_arrow_reader(STRETCH_ROWS)
 
     texts = pieces("FROM operator_texts").read_all().combine_chunks()
+    called = texts.group_by(["name", "arguments"], use_threads=False).aggregate([])
+    yield "_operator_arguments", {name: called[name] for name in called.column_names}
     by_process = _numbered(pieces(_OPERATORS, "kind = 'operator' AND start_ns IS NOT NULL"), source_id, texts)
     stacks: dict[int, python_stacks.Stack] = {}
     for process_id in process_ids:
