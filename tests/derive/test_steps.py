@@ -9,7 +9,8 @@ from programs import model, span, trace
 import warphouse
 from helpers import K, nsys, torch
 from warphouse._derive import building
-from warphouse._derive.rules.common import staging
+from warphouse._derive.rules.common import lanes, staging
+from warphouse._derive.rules.operators import trees
 from warphouse._derive.rules.steps import timelines
 
 LAYERS = ["embed", *["norm", "gemm", "add"] * 3, "head"]
@@ -122,6 +123,8 @@ def sql(tmp_path_factory):
         patch.setattr(staging, "PIECE_ROWS", 7)
         patch.setattr(staging, "_BLOCK_ROWS", 2)
         patch.setattr(staging, "_MEMORY_BYTES", 2000)
+        for module in (lanes, trees):
+            patch.setattr(module, "STRETCH_ROWS", 3)
         patch.setattr(building, "_ONE_THREAD_ROWS", 0)
         patch.setenv("WARPHOUSE_WORKERS", "3")
         wh.ingest(*root.iterdir())
