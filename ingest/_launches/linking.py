@@ -51,7 +51,7 @@ def _launching_calls(launches: pa.Table, spills: Sequence[Spill]) -> pa.Table | 
     calls = read_spills(spills, int(known.min()), int(known.max())) if len(known) else None
     if calls is None:
         return None
-    keys = integers(calls["low"])  # Calls are spilled by correlation id.
+    keys = integers(calls["correlation_id"])
     callers = _process_of(calls)
     processes = None if launches["process_id"].null_count else _process_of(launches)
     if processes is None and callers.min() != callers.max():
@@ -96,7 +96,7 @@ def _call_columns(calls: pa.Table) -> dict[str, Any]:
 
 
 def _open_during(calls: pa.Table, spills: Sequence[Spill]) -> pa.Table | None:
-    """The ranges that are open at some time from the first call to the last. Each lasts from `low` to `high`."""
+    """The ranges that are open at some time from the first call to the last."""
     starts = integers(calls["start_ns"])
     known = starts[starts != MISSING]
     return read_spills(spills, int(known.min()), int(known.max())) if len(known) else None
@@ -114,7 +114,7 @@ def _innermost_on_own_thread(ranges: pa.Table, calls: pa.Table) -> Integers:
     chosen = np.full(calls.num_rows, _NONE)
     for thread, rows in _by_thread(ranges):
         own_calls = np.flatnonzero((callers == thread) & (times != MISSING))
-        nest = Nest(integers(ranges["low"])[rows], integers(ranges["high"])[rows])
+        nest = Nest(integers(ranges["start_ns"])[rows], integers(ranges["end_ns"])[rows])
         chosen[own_calls] = np.append(rows, _NONE)[nest.innermost(times[own_calls])]
     return chosen
 
@@ -157,7 +157,7 @@ class _Lane:
 
     def __init__(self, thread: int, ranges: pa.Table) -> None:
         self.thread, self.process = thread, _process_of(ranges)[0]
-        self.starts, self._ends = integers(ranges["low"]), integers(ranges["high"])
+        self.starts, self._ends = integers(ranges["start_ns"]), integers(ranges["end_ns"])
         self.nest = Nest(self.starts, self._ends)
         self._ranges = ranges
 

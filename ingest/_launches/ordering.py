@@ -17,12 +17,15 @@ from warphouse.errors import ReadError
 from warphouse.ingest._arrays import MISSING, Integers, factorize, integers, nullable
 from warphouse.ingest._launches.grouping import Grouper
 from warphouse.ingest._launches.linking import PATH_SEPARATOR, link
-from warphouse.ingest._launches.spill import ENDLESS, SAMPLE_STEP, Spill, read_spills, write_spill
+from warphouse.ingest._launches.spill import ENDLESS, Spill, read_spills
 from warphouse.ingest._launches.timing import clear_missing_stamps, warn_of_overruns
 from warphouse.ingest._output import LAUNCHES, Output, launch_schema
 from warphouse.schema._arrow import arrow_schema, concatenate
 
 WINDOW_ROWS = 1 << 17
+SAMPLE_STEP = 256  # Windows are cut by a sample of the keys.
+
+Columns = dict[str, Any]
 
 
 @dataclass
@@ -30,6 +33,7 @@ class Waiting:
     """What one part leaves for the ordering of its source."""
 
     spills: dict[str, Spill] = field(default_factory=dict)
+    samples: dict[str, Integers] = field(default_factory=dict)
     spellings: set[str] = field(default_factory=set)
 
 
@@ -37,9 +41,13 @@ def set_aside(out: Output, stem: Path) -> Waiting:
     """Move a part's launches to disk, with a narrow copy of its host calls and ranges."""
     waiting = Waiting()
 
-    def spill(kind: str, rows: pa.Table, low: Integers, high: Integers) -> None:
+    def spill(kind: str, rows: pa.Table, low: str, high: str) -> None:
         if rows.num_rows:
-            waiting.spills[kind] = write_spill(stem.with_suffix(f".{kind}"), rows, low, high)
+            waiting.spills[kind] = Spill.of(rows, low, high).written_to(stem.with_suffix(f".{kind}"))
+
+    def spill_to_order(kind: str, rows: pa.Table, keys: Integers) -> None:
+        spill(kind, rows.append_column("key", pa.array(keys)), "key", "key")
+        waiting.samples[kind] = np.sort(keys)[::SAMPLE_STEP].copy()
 
     clear_missing_stamps(out)
     if pieces := out._tables.pop(LAUNCHES, None):
@@ -50,17 +58,16 @@ def set_aside(out: Output, stem: Path) -> Waiting:
             raise ReadError("a launch has no kernel name or position. Export the file again")
         warn_of_overruns(rows, out)
         keys = np.where(starts == MISSING, positions + MISSING, starts)
-        spill("launches", rows, keys, keys)
+        spill_to_order("launches", rows, keys)
     if pieces := out._tables.pop("graph_launches", None):
         rows = concatenate(pieces, arrow_schema("graph_launches")).drop_columns(["run", "source_id", "range_path"])
         starts = integers(rows["start_ns"])
         rows = rows.append_column("native_id", rows["correlation_id"]).append_column("position", rows["start_ns"])
-        spill("graphs", rows.append_column("range_path", pa.nulls(len(starts), pa.string())), starts, starts)
+        spill_to_order("graphs", rows.append_column("range_path", pa.nulls(len(starts), pa.string())), starts)
     if pieces := out._tables.get("host_calls"):
         rows = concatenate(pieces, arrow_schema("host_calls"))
         rows = rows.filter(pc.is_valid(rows["correlation_id"])) if rows["correlation_id"].null_count else rows
-        keys = integers(rows["correlation_id"])
-        spill("calls", rows.drop_columns(["run", "source_id", "correlation_id"]), keys, keys)
+        spill("calls", rows.drop_columns(["run", "source_id"]), "correlation_id", "correlation_id")
     if pieces := out._tables.get("ranges"):
         every = concatenate(pieces, arrow_schema("ranges"))
         codes, kinds = factorize(every["kind"])
@@ -69,33 +76,17 @@ def set_aside(out: Output, stem: Path) -> Waiting:
             starts, lengths = integers(rows["start_ns"]), integers(rows["duration_ns"])
             # An NVTX range may never close. An operator with no duration is damage, and encloses nothing.
             ends = np.where(lengths == MISSING, ENDLESS if kind == "range" else starts, starts + lengths)
-            spill(kind, rows.select(["name", "process_id", "thread_id"]), starts, ends)
+            named = {name: rows[name] for name in ("name", "process_id", "thread_id")}
+            spill(kind, pa.table(named | {"start_ns": starts, "end_ns": ends}), "start_ns", "end_ns")
     return waiting
 
 
-def _windows(spills: Sequence[Spill]) -> list[tuple[int, int]]:
+def _windows(samples: Sequence[Integers]) -> list[tuple[int, int]]:
     """The first and the last key of each."""
-    sample = np.sort(np.concatenate([spill.sample for spill in spills]))
+    sample = np.sort(np.concatenate(samples))
     stride = max(WINDOW_ROWS // SAMPLE_STEP, 1)
     edges = [MISSING, *sorted(set(sample[stride::stride].tolist())), ENDLESS]
     return [(first, after - 1) for first, after in pairwise(edges)]
-
-
-def _in_order(
-    spills: Sequence[Spill], describe: Callable[[pa.Table], dict[str, Any]], threads: int
-) -> Iterator[tuple[pa.Table, dict[str, Any]]]:
-    """Each window's rows, with the columns that `describe` gives them. Windows need nothing of each other for that."""
-
-    def described(window: tuple[int, int]) -> tuple[pa.Table, dict[str, Any]] | None:
-        if (rows := read_spills(spills, *window)) is None:
-            return None
-        keys = integers(rows["low"])
-        if not (np.diff(keys) > 0).all():
-            rows = rows.take(np.lexsort((integers(rows["position"]), keys)))
-        return rows, describe(rows)
-
-    if spills:
-        yield from filter(None, in_threads(described, _windows(spills), threads))
 
 
 def _gaps(launches: pa.Table, reach: dict[Any, int]) -> pa.Array:
@@ -119,6 +110,7 @@ class Ordering:
         self._spills: defaultdict[str, list[Spill]] = defaultdict(list)
         for kind, spill in (item for part in parts for item in part.spills.items()):
             self._spills[kind].append(spill)
+        self._samples = [part.samples for part in parts]
         self._grouper = Grouper(new_output()._source_id, set().union(*(part.spellings for part in parts)))
         self._count, self._rounding_ns = 0, 0.0
         self._totals: list[int] = []
@@ -126,15 +118,14 @@ class Ordering:
 
     def windows(self) -> Iterator[Output]:
         """The rows of each window, in order."""
-        spills = self._spills
-        for graphs, linked in _in_order(spills["graphs"], partial(link, spills=spills), self._threads):
+        for graphs, linked in self._in_order("graphs", partial(link, spills=self._spills)):
             given = {name: graphs[name] for name in arrow_schema("graph_launches").names[2:-2]}
             paths = pc.split_pattern(linked["range_path"].cast(pa.string()), PATH_SEPARATOR)
             out = self._new_output()
             out.add("graph_launches", **given, call_start_ns=linked.get("call_start_ns"), range_path=paths)
             yield out
         reach: dict[Any, int] = {}
-        for launches, described in _in_order(spills["launches"], self._describe, self._threads):
+        for launches, described in self._in_order("launches", self._describe):
             given = {name: launches[name] for name in launch_schema().names if name not in ("position", "rounding_ns")}
             seq = np.arange(self._count, self._count + launches.num_rows)
             out = self._new_output()
@@ -142,7 +133,21 @@ class Ordering:
             self._add_up(launches)
             yield out
 
-    def _describe(self, launches: pa.Table) -> dict[str, Any]:
+    def _in_order(self, kind: str, describe: Callable[[pa.Table], Columns]) -> Iterator[tuple[pa.Table, Columns]]:
+        """Each window's rows, with the columns that `describe` gives them. For that, windows need nothing of each other."""
+
+        def described(window: tuple[int, int]) -> tuple[pa.Table, Columns] | None:
+            if (rows := read_spills(self._spills[kind], *window)) is None:
+                return None
+            keys = integers(rows["key"])
+            if not (np.diff(keys) > 0).all():
+                rows = rows.take(np.lexsort((integers(rows["position"]), keys)))
+            return rows, describe(rows)
+
+        if samples := [each[kind] for each in self._samples if kind in each]:
+            yield from filter(None, in_threads(described, _windows(samples), self._threads))
+
+    def _describe(self, launches: pa.Table) -> Columns:
         ids = self._new_output().record_id(integers(launches["position"]))
         if not np.diff(np.sort(ids)).all():
             raise ReadError("the rows of one launch lie far apart. Sort the file by ID, or export it again")
@@ -157,7 +162,7 @@ class Ordering:
         if (timed := (starts != MISSING) & (lengths != MISSING)).any():
             self._edges += [int(starts[timed].min()), int((starts + np.maximum(lengths, 1))[timed].max())]
 
-    def described(self) -> dict[str, Any]:
+    def described(self) -> Columns:
         """The columns of `_sources`, once every window has been taken."""
         if not self._count:
             return {"launch_count": 0}

@@ -1,51 +1,65 @@
-"""Rows that wait on local disk until every part of their source has been read."""
+"""Rows that each cover an interval of keys. They wait, in memory or on local disk, to be read a window at a time."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
-from warphouse.ingest._arrays import Integers, integers
+from warphouse.ingest._arrays import MISSING, integers
 from warphouse.schema._arrow import concatenate
 
 ENDLESS = 1 << 62
-SAMPLE_STEP = 256
-_BATCH_ROWS = 1 << 15
+_BLOCK_ROWS = 1 << 10
 
 
 class Spill(NamedTuple):
-    """An Arrow file whose rows each cover an interval of keys, from column `low` to column `high`."""
+    """Each row lasts from the column `low` to the column `high`. One that lacks either is in no window."""
 
-    path: Path
-    bounds: list[tuple[int, int]]  # Of each batch.
-    sample: Integers  # Of `low`.
+    place: pa.Table | Path
+    size: int
+    low: str
+    high: str
+    firsts: list[int]  # For each block, the lowest key in it or after it.
+    lasts: list[int]  # For each block, the highest key in it or before it.
 
+    @classmethod
+    def of(cls, rows: pa.Table, low: str, high: str) -> Self:
+        """The nearer that the rows are to being in order, the fewer of them a window has to look at."""
+        starts = np.arange(0, rows.num_rows, _BLOCK_ROWS)
+        lowest = np.minimum.reduceat(integers(rows[low], ENDLESS), starts)
+        highest = np.maximum.reduceat(integers(rows[high], MISSING), starts)
+        firsts = np.minimum.accumulate(lowest[::-1])[::-1]
+        lasts = np.maximum.accumulate(highest)
+        return cls(rows, rows.num_rows, low, high, firsts.tolist(), lasts.tolist())
 
-def write_spill(path: Path, rows: pa.Table, low: Integers, high: Integers) -> Spill:
-    rows = rows.append_column("low", pa.array(low)).append_column("high", pa.array(high)).combine_chunks()
-    starts = range(0, len(low), _BATCH_ROWS)
-    with pa.ipc.new_file(pa.OSFile(str(path), "wb"), rows.schema) as writer:
-        for start in starts:
-            writer.write_table(rows.slice(start, _BATCH_ROWS))
-    bounds = [(int(low[s : s + _BATCH_ROWS].min()), int(high[s : s + _BATCH_ROWS].max())) for s in starts]
-    return Spill(path, bounds, np.sort(low)[::SAMPLE_STEP].copy())
+    def written_to(self, path: Path) -> Self:
+        rows = self.rows().combine_chunks()
+        with pa.OSFile(str(path), "wb") as sink, pa.ipc.new_stream(sink, rows.schema) as writer:
+            writer.write_table(rows)
+        return self._replace(place=path)
+
+    def rows(self) -> pa.Table:
+        if isinstance(self.place, pa.Table):
+            return self.place
+        with pa.memory_map(str(self.place)) as source:
+            return pa.ipc.open_stream(source).read_all()
+
+    def near(self, first: int, last: int) -> range:
+        """The rows of the blocks that may touch first..last."""
+        return range(bisect_left(self.lasts, first) * _BLOCK_ROWS, bisect_right(self.firsts, last) * _BLOCK_ROWS)
 
 
 def read_spills(spills: Sequence[Spill], first: int, last: int) -> pa.Table | None:
-    """The rows whose interval touches first..last. Traces are nearly in order, so few batches are read."""
-    pieces = []
-    for spill in spills:
-        wanted = [i for i, (low, high) in enumerate(spill.bounds) if low <= last and high >= first]
-        if not wanted:
-            continue
-        with pa.OSFile(str(spill.path)) as source:
-            reader = pa.ipc.open_file(source)
-            for index in wanted:
-                batch = pa.table(reader.get_batch(index))
-                touches = (integers(batch["low"]) <= last) & (integers(batch["high"]) >= first)
-                pieces.append(batch if touches.all() else batch.filter(touches))
-    if not any(piece.num_rows for piece in pieces):
+    """The rows that begin by `last` and end at `first` or later, or None if there are none."""
+    pieces = [spill.rows()[near.start : near.stop] for spill in spills if (near := spill.near(first, last))]
+    if not pieces:
         return None
-    return concatenate(pieces).combine_chunks()
+    rows = concatenate(pieces).combine_chunks()
+    has_begun = integers(rows[spills[0].low], ENDLESS) <= last
+    touches = has_begun & (integers(rows[spills[0].high], MISSING) >= first)
+    if not touches.any():
+        return None
+    return rows if touches.all() else rows.filter(touches)

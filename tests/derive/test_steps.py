@@ -12,6 +12,7 @@ from warphouse._derive import building
 from warphouse._derive.rules.common import lanes, staging
 from warphouse._derive.rules.operators import trees
 from warphouse._derive.rules.steps import timelines
+from warphouse.ingest._launches import spill
 
 LAYERS = ["embed", *["norm", "gemm", "add"] * 3, "head"]
 
@@ -121,7 +122,7 @@ def sql(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(timelines, "WINDOW_ROWS", 16)
         patch.setattr(staging, "PIECE_ROWS", 7)
-        patch.setattr(staging, "_BLOCK_ROWS", 2)
+        patch.setattr(spill, "_BLOCK_ROWS", 2)
         patch.setattr(staging, "_MEMORY_BYTES", 2000)
         for module in (lanes, trees):
             patch.setattr(module, "STRETCH_ROWS", 3)

@@ -146,7 +146,8 @@ def test_a_shuffled_trace_is_ordered_a_window_at_a_time(wh, run, monkeypatch, to
     monkeypatch.setattr(tasks, "finish", partial(tasks.finish, threads=threads))
     monkeypatch.setenv("WARPHOUSE_WORKERS", "1")
     monkeypatch.setattr(_limits, "PART_BYTES", 20_000)
-    monkeypatch.setattr(_ordering, "WINDOW_ROWS", _spill.SAMPLE_STEP)
+    monkeypatch.setattr(_ordering, "WINDOW_ROWS", _ordering.SAMPLE_STEP)
+    monkeypatch.setattr(_spill, "_BLOCK_ROWS", 16)
     places = [n * 7919 % 1500 for n in range(1500)]
     ranges = [(f"r{n}", 1000 * n + 900, 1000 * n + 990, 1) for n in places]
     tool(run / "t", [K(f"k{n % 2}", start=1000 * n + 1000, ns=600) for n in places], [("all", 0, 10**7, 1), *ranges])

@@ -2,13 +2,12 @@
 
 import os
 import threading
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,34 +15,16 @@ from duckdb import DuckDBPyConnection
 
 from warphouse._parallel import in_threads
 from warphouse._scratch import scratch_folder
-from warphouse.ingest._arrays import MISSING, integers
+from warphouse.ingest._arrays import integers
+from warphouse.ingest._launches.spill import ENDLESS, Spill, read_spills
 
 PIECE_ROWS = 1 << 16
 # Threads take turns in Python between numpy's calls, so many threads need larger pieces, which take fewer calls.
 _THREADS_PER_PIECE = 5
-_BLOCK_ROWS = 1 << 10
 _MEMORY_BYTES = 32 << 20  # The rest waits in temporary files.
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-
-
-class Piece(NamedTuple):
-    """Rows that each cover an interval, in order of its beginning."""
-
-    place: pa.Table | Path
-    size: int
-    firsts: list[int]  # For each block, where its first row begins.
-    lasts: list[int]  # For each block, the last end in it or before it.
-
-    def rows(self) -> pa.Table:
-        if isinstance(self.place, pa.Table):
-            return self.place
-        return pa.ipc.open_stream(pa.memory_map(str(self.place))).read_all()
-
-    def blocks(self, first: int, last: int) -> range:
-        """Those that may have a row which touches first..last."""
-        return range(bisect_left(self.lasts, first), bisect_right(self.firsts, last))
 
 
 class Stage:
@@ -71,17 +52,14 @@ class Stage:
         reader = self._connection.sql(query.read_text(encoding="utf-8")).to_arrow_reader(PIECE_ROWS * self.scale)
         return reader.schema, map(pa.table, reader)
 
-    def keep(self, rows: pa.Table) -> pa.Table | Path:
+    def keep(self, piece: Spill) -> Spill:
         with self._lock:
-            self._held_bytes += rows.nbytes
+            self._held_bytes += piece.rows().nbytes
             if self._held_bytes <= _MEMORY_BYTES:
-                return rows
+                return piece
             if self._folder is None:
                 self._folder = Path(self._cleanup.enter_context(TemporaryDirectory(dir=scratch_folder())))
-        path = self._folder / os.urandom(8).hex()
-        with pa.OSFile(str(path), "wb") as sink, pa.ipc.new_stream(sink, rows.schema) as writer:
-            writer.write_table(rows)
-        return path
+        return piece.written_to(self._folder / os.urandom(8).hex())
 
 
 class Shelved:
@@ -89,17 +67,15 @@ class Shelved:
 
     def __init__(self, stage: Stage, schema: pa.Schema, low: str, high: str) -> None:
         self._stage, self._schema, self._low, self._high = stage, schema, low, high
-        self.pieces: defaultdict[int, list[Piece]] = defaultdict(list)
+        self.pieces: defaultdict[int, list[Spill]] = defaultdict(list)
 
-    def piece(self, rows: pa.Table) -> Piece:
+    def piece(self, rows: pa.Table) -> Spill:
         """Any thread may make one. The caller adds it to `pieces`."""
-        rows, lows = rows.select(self._schema.names), integers(rows[self._low], -MISSING)
+        rows = rows.select(self._schema.names)
+        lows = integers(rows[self._low], ENDLESS)
         if (lows[1:] < lows[:-1]).any():
-            order = np.argsort(lows, kind="stable")
-            rows, lows = rows.take(order), lows[order]
-        starts = np.arange(0, len(lows), _BLOCK_ROWS)
-        lasts = np.maximum.accumulate(np.maximum.reduceat(integers(rows[self._high]), starts))
-        return Piece(self._stage.keep(rows), rows.num_rows, lows[starts].tolist(), lasts.tolist())
+            rows = rows.take(np.argsort(lows, kind="stable"))
+        return self._stage.keep(Spill.of(rows, self._low, self._high))
 
     def size(self, key: int) -> int:
         return sum(piece.size for piece in self.pieces[key])
@@ -109,13 +85,5 @@ class Shelved:
 
     def between(self, key: int, first: int, last: int) -> pa.Table:
         """The rows that begin by `last` and end at `first` or later."""
-        found = [
-            piece.rows()[blocks.start * _BLOCK_ROWS : blocks.stop * _BLOCK_ROWS]
-            for piece in self.pieces[key]
-            if (blocks := piece.blocks(first, last))
-        ]
-        if not found:
-            return self._schema.empty_table()
-        rows = pa.concat_tables(found).combine_chunks()
-        touches = (integers(rows[self._low], -MISSING) <= last) & (integers(rows[self._high]) >= first)
-        return rows if touches.all() else rows.filter(touches)
+        found = read_spills(self.pieces[key], first, last)
+        return self._schema.empty_table() if found is None else found

@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from warphouse._derive.rules.common.lanes import split
-from warphouse._derive.rules.common.staging import Piece, Shelved, Stage
+from warphouse._derive.rules.common.staging import Shelved, Stage
 from warphouse.ingest._arrays import distinct_rows, integers
+from warphouse.ingest._launches.spill import Spill
 
 _FOLDER = Path(__file__).parent
 _WORK = ("context_id", "record_id", "operator_id", "start_ns", "end_ns", "duration_ns", "call_start_ns", "call_end_ns")
@@ -62,7 +63,7 @@ def _shelve(
 ) -> Iterator[tuple[int, _Found]]:
     """Shelves each piece's rows by their key, and gives what `look` finds in them."""
 
-    def by_key(rows: pa.Table) -> list[tuple[int, Piece, _Found]]:
+    def by_key(rows: pa.Table) -> list[tuple[int, Spill, _Found]]:
         return [(value, shelved.piece(own), look(own)) for value, own in split(rows, key).items()]
 
     for parts in stage.map(by_key, pieces):

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from warphouse._derive.rules.common.lanes import run_file
-from warphouse._derive.rules.common.staging import Piece, Shelved, Stage
+from warphouse._derive.rules.common.staging import Shelved, Stage
 from warphouse._derive.rules.steps.charging import Columns, Phases, Window, WorkOwners, charges, costs
 from warphouse._derive.rules.steps.finding import Steps, find_phases, find_steps
 from warphouse._derive.rules.steps.gathering import Gathered, gather
@@ -19,6 +19,7 @@ from warphouse._derive.rules.steps.idleness import host_of
 from warphouse._derive.rules.steps.marking import MarkNames, ProcessMarks
 from warphouse._derive.rules.steps.sweeping import PARTS
 from warphouse.ingest._arrays import MISSING, Integers, flat, integers, last_at_or_before, nullable
+from warphouse.ingest._launches.spill import Spill
 from warphouse.schema._arrow import arrow_schema
 from warphouse.schema._arrow import build as build_table
 
@@ -98,7 +99,7 @@ def _steps_and_phases(shared: _Shared, lanes: list[_Lane]) -> tuple[Steps, Phase
     def launched(column: str) -> Integers:
         """A column of the work or of its contexts, for each kernel or graph with a call."""
 
-        def of_piece(piece: Piece) -> Integers:
+        def of_piece(piece: Spill) -> Integers:
             work = piece.rows()
             is_copy = shared.of_contexts(work, "part") == PARTS.index("copy")
             values = integers(work[column]) if column in work.column_names else shared.of_contexts(work, column)
@@ -127,7 +128,7 @@ class _Placed(NamedTuple):
 
     results: Results
     launched: Columns  # Its charges.
-    piece: Piece  # The same, shelved.
+    piece: Spill  # The same, shelved.
     step_ends: tuple[Integers, Integers]  # The step that launched each piece of work, and when that work ended.
     samples: Integers
 
@@ -196,7 +197,7 @@ class _Timeline:
         step_ends = (steps[is_inside], (starts + durations)[is_inside])
         return _Placed(results, launched, self._shelved(launched), step_ends, starts[:: self._sample_step].copy())
 
-    def _shelved(self, charged: Columns) -> Piece:
+    def _shelved(self, charged: Columns) -> Spill:
         return self._charges.piece(build_table(_CHARGES, dict.fromkeys(_AMOUNTS, 0) | charged))
 
     def _described(self, edges: Integers) -> Columns:
@@ -206,7 +207,7 @@ class _Timeline:
             columns |= {"name": names.take(steps.first_marks.name_ids), "host_ns": steps.ends - steps.starts}
         return columns | {"start_ns": edges[:-1], "wall_ns": np.diff(edges)}
 
-    def _charge(self, step_edges: Integers, first: int, last: int) -> tuple[list[Piece], pa.Table]:
+    def _charge(self, step_edges: Integers, first: int, last: int) -> tuple[list[Spill], pa.Table]:
         """A window's charges, and the owners of its idle time."""
         _, process, timeline_id = self._lane
         work = self._with_calls(self._work.between(timeline_id, first + 1, last))
