@@ -233,11 +233,36 @@ def test_deep_stacks_make_windows_shorter(wh, run, monkeypatch):
 
 def test_no_room_for_the_pieces_loses_nothing_and_names_the_folder(wh, run, monkeypatch):
     nsys(run / "t", launched(0, 100), every("step {}", [0, 100], 90))
-    with monkeypatch.context() as patch, pytest.warns(UserWarning, match="the change is stored.*TMPDIR"):
+    with monkeypatch.context() as patch, pytest.warns(UserWarning, match="(?s)the change is stored.*TMPDIR"):
         patch.setattr(staging, "_MEMORY_BYTES", 0)
         patch.setattr(staging, "scratch_folder", lambda: run / "absent")
         wh.ingest(run)
     assert wh.sql("SELECT step, launches FROM steps ORDER BY step").rows() == [(0, 1), (1, 1)]
+
+
+def fail_once_in_mid_stream(monkeypatch, message):
+    """As DuckDB fails once it has begun to hand out rows."""
+    messages, gather = [message], timelines.gather
+
+    def failing(stage):
+        if messages:
+            late = f"SELECT if(range < 4000000, 1, error('{messages.pop()}')) FROM range(5000000)"
+            stage._connection.sql(late).to_arrow_reader(1 << 16).read_all()
+        return gather(stage)
+
+    monkeypatch.setattr(timelines, "gather", failing)
+
+
+def test_running_out_of_memory_in_mid_stream_lifts_the_limit(wh, run, monkeypatch):
+    fail_once_in_mid_stream(monkeypatch, "Out of Memory Error")
+    wh.ingest(nsys(run / "t", launched(0, 100), every("step {}", [0, 100], 90)))  # A warning would fail the test.
+    assert wh.sql("SELECT step, launches FROM steps ORDER BY step").rows() == [(0, 1), (1, 1)]
+
+
+def test_a_fault_in_mid_stream_is_not_blamed_on_the_temporary_folder(wh, run, monkeypatch):
+    fail_once_in_mid_stream(monkeypatch, "a bad page")
+    with pytest.warns(UserWarning, match="steps of t: .*a bad page\n`warphouse verify`"):
+        wh.ingest(nsys(run / "t", launched(0, 100)))
 
 
 @pytest.mark.parametrize(("run", "kinds"), [("copying", ["copy"]), ("start-up", [])])

@@ -120,6 +120,6 @@ def test_ranks_hostile_names_and_large_times_read_back(cli, wh, run, tmp_path):
 
 def test_a_run_beyond_the_memory_limit_is_still_written(examples, tmp_path, monkeypatch):
     (roomy,) = examples.export_trace("layer-baseline", output=tmp_path / "roomy.json")
-    monkeypatch.setattr("warphouse._export.trace._MEMORY_LIMIT", "4MB")
+    monkeypatch.setattr("warphouse._export.trace._MOST_MEGABYTES", 4)
     (tight,) = examples.export_trace("layer-baseline", output=tmp_path / "tight.json")
     assert tight.read_bytes() == roomy.read_bytes()

@@ -17,7 +17,7 @@ from warphouse._derive.scheduling import Work, run_in_order
 from warphouse._derive.units import Unit, Units
 from warphouse._hashing import checksum
 from warphouse._parallel import in_threads, worker_count
-from warphouse._store.engine import engine
+from warphouse._store.engine import engine, limit_memory, with_enough_memory
 from warphouse._store.log import Snapshot
 from warphouse._store.parquet import distinct_ids, encode, unite
 from warphouse._store.rewrite import small_batches
@@ -32,6 +32,8 @@ _ONE_THREAD_ROWS = 100_000
 # Each thread comes with memory, so more threads allow a larger derivation beside the others.
 _SMALL_ROWS_PER_THREAD = 50_000
 _LISTED_RUNS = 3
+_NO_ROOM_REMEDY = "Check the space in the temporary folder (TMPDIR)"
+_DAMAGE_REMEDY = "`warphouse verify` names missing and corrupt files, and `warphouse remove` removes a run"
 
 
 class _Change(NamedTuple):
@@ -57,7 +59,7 @@ class Builder:
         with self._database:
             macros = [*category_statements(self._places.own_rules), *(macro.sql for macro in scalar_macros())]
             self._database.execute(";".join([builtin_tools_view(), *macros]))
-            self._database.execute(f"SET memory_limit = '{_MEGABYTES_PER_THREAD * max(self._threads, 2)}MB'")
+            limit_memory(self._database, _MEGABYTES_PER_THREAD * max(self._threads, 2))
             self._database.execute("SET threads = 1")
             run_in_order(DERIVATIONS, lambda derivation: self._plan(derivation, present), self._threads)
 
@@ -126,24 +128,15 @@ class Builder:
 
     def _build_batch(self, derivation: Derivation, batch: Sequence[Unit]) -> list[DerivedFile]:
         try:
-            try:
-                return self._run(derivation, batch)
-            except duckdb.OutOfMemoryException:  # A few operators cannot spill.
-                with self._database.cursor() as connection:
-                    connection.execute("RESET memory_limit")
-                return self._run(derivation, batch)
+            return with_enough_memory(self._database, lambda: self._run(derivation, batch))
         except duckdb.InterruptException:
             raise KeyboardInterrupt from None
-        except OSError as error:
-            raise StoreError(
-                f"cannot derive the {derivation.name}: {error}. Check the space in the temporary folder (TMPDIR)"
-            ) from error
-        except duckdb.Error as error:
+        except (duckdb.Error, OSError) as error:
+            # DuckDB's own errors also come through an Arrow stream as an OSError, but without a number.
+            is_from_disk = isinstance(error, OSError) and error.errno is not None
             runs = ", ".join(sorted({unit.run for unit in batch})[:_LISTED_RUNS])
-            raise StoreError(
-                f"cannot derive the {derivation.name} of {runs}: {error}\n"
-                "`warphouse verify` names missing and corrupt files, and `warphouse remove` removes a run"
-            ) from error
+            remedy = _NO_ROOM_REMEDY if is_from_disk else _DAMAGE_REMEDY
+            raise StoreError(f"cannot derive the {derivation.name} of {runs}: {error}\n{remedy}") from error
 
     def _run(self, derivation: Derivation, batch: Sequence[Unit]) -> list[DerivedFile]:
         wanted = Wanted.by(batch)

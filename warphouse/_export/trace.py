@@ -8,20 +8,19 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import duckdb
-
 from warphouse._export.lanes import Lanes
 from warphouse._export.session import Session, packaged_sql
 from warphouse._files import replacing
 from warphouse._results import cursor, query_errors
 from warphouse._store.backend import Backend
-from warphouse.errors import MissingDataError, QueryError
+from warphouse._store.engine import limit_memory, with_enough_memory
+from warphouse.errors import MissingDataError
 from warphouse.queries._library import check_runs
 from warphouse.queries._needs import NEEDS
 
 _BATCH_ROWS = 8192
 _GZIP_LEVEL = 3
-_MEMORY_LIMIT = "400MB"  # Beyond it, events wait on disk.
+_MOST_MEGABYTES = 400  # Beyond it, events wait on disk.
 _EXACT_NS = 1 << 50  # About 13 days. Beyond this, microseconds in a double no longer give the nanosecond.
 _RANGE_CATEGORIES = ("user_annotation", "cpu_op", "python_function")
 _FILES = """SELECT file, file_rank, file_origin_ns, min(start_ns) AS start_ns,
@@ -76,14 +75,8 @@ def write_traces(backend: Backend, run: str, output: Path, separate: bool) -> li
 
 def _collect_events(session: Session, run: str) -> None:
     statement = f"CREATE TEMP TABLE trace_events AS {packaged_sql('trace')}"
-    session.run(f"SET memory_limit = '{_MEMORY_LIMIT}'")
-    try:
-        session.run(statement, run=run)
-    except QueryError as error:
-        if not isinstance(error.__cause__, duckdb.OutOfMemoryException):
-            raise
-        session.run("RESET memory_limit")  # A few operators cannot spill.
-        session.run(statement, run=run)
+    limit_memory(session.connection, _MOST_MEGABYTES)
+    with_enough_memory(session.connection, lambda: session.run(statement, run=run))
 
 
 def _numbered(output: Path, count: int) -> list[Path]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from warphouse._parallel import worker_count
 from warphouse._report.sections import Section, planned
 from warphouse._results import dicts
-from warphouse.errors import QueryError
+from warphouse._store.engine import limit_memory, with_enough_memory
 from warphouse.schema._statements import literal
 
 if TYPE_CHECKING:
@@ -28,20 +28,12 @@ def _is_long(connection: DuckDBPyConnection, run: str) -> bool:
 
 
 def within_memory(connection: DuckDBPyConnection, run: str, make_page: Callable[[], str]) -> str:
-    """A long run's sorts and joins spill to disk. If one of them cannot, the page is made again without the limit."""
-    import duckdb
-
-    if not _is_long(connection, run):
-        return make_page()
-    threads = worker_count()
-    connection.execute(f"SET threads = {threads}; SET memory_limit = '{_MEGABYTES_PER_THREAD * max(threads, 2)}MB'")
-    try:
-        return make_page()
-    except QueryError as error:
-        if not isinstance(error.__cause__, duckdb.OutOfMemoryException):
-            raise
-    connection.execute("RESET memory_limit")
-    return make_page()
+    """A long run's sorts and joins spill to disk."""
+    if _is_long(connection, run):
+        threads = worker_count()
+        connection.execute(f"SET threads = {threads}")
+        limit_memory(connection, _MEGABYTES_PER_THREAD * max(threads, 2))
+    return with_enough_memory(connection, make_page)
 
 
 @contextmanager

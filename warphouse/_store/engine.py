@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from warphouse._scratch import scratch_folder
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+_Result = TypeVar("_Result")
+# Only the message tells: an error that comes through an Arrow stream has lost its class.
+_OUT_OF_MEMORY = "Out of Memory Error"
 
 
 def engine() -> DuckDBPyConnection:
@@ -28,3 +33,20 @@ def engine() -> DuckDBPyConnection:
     )
     connection.execute("SET enable_progress_bar = false")
     return connection
+
+
+def limit_memory(connection: DuckDBPyConnection, megabytes: int) -> None:
+    """Sorts and joins spill to disk beyond this. Run them through `with_enough_memory`."""
+    connection.execute(f"SET memory_limit = '{megabytes}MB'")
+
+
+def with_enough_memory(connection: DuckDBPyConnection, work: Callable[[], _Result]) -> _Result:
+    """A few operators cannot spill. If one runs out of memory, the work is done again without the limit."""
+    try:
+        return work()
+    except Exception as error:
+        if _OUT_OF_MEMORY not in str(error):
+            raise
+    with connection.cursor() as own:  # Another thread may be using the connection.
+        own.execute("RESET memory_limit")
+    return work()
