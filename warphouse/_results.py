@@ -64,13 +64,18 @@ def dicts(
         return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
 
+def sibling(connection: DuckDBPyConnection) -> DuckDBPyConnection:
+    """A cursor for another thread. It finds the same relations, which a plain cursor does not."""
+    search_path = dicts(connection, "SELECT current_setting('search_path') AS path")[0]["path"]
+    return cursor(connection.cursor(), f"SET search_path = {literal(search_path)}; SET enable_progress_bar = false")
+
+
 def run_together(connection: DuckDBPyConnection, one: str, other: str) -> None:
     """For statements whose time is mostly planning, for which DuckDB uses one core each."""
     from concurrent.futures import ThreadPoolExecutor
 
-    search_path = dicts(connection, "SELECT current_setting('search_path') AS path")[0]["path"]
-    with connection.cursor() as second, ThreadPoolExecutor(1) as thread:
-        started = thread.submit(cursor, second, f"SET search_path = {literal(search_path)}; {other}")
+    with sibling(connection) as second, ThreadPoolExecutor(1) as thread:
+        started = thread.submit(cursor, second, other)
         try:
             cursor(connection, one)
             started.result()

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 
 from warphouse._parallel import worker_count
 from warphouse._report.sections import Section, planned
-from warphouse._results import dicts
+from warphouse._results import dicts, sibling
 from warphouse._store.engine import limit_memory, with_enough_memory
-from warphouse.schema._statements import literal
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -39,17 +38,11 @@ def within_memory(connection: DuckDBPyConnection, run: str, make_page: Callable[
 @contextmanager
 def fetching(connection: DuckDBPyConnection, run: str) -> Iterator[dict[str, Future[Section]]]:
     """Each section by its name. Leaving the block stops those that are unfinished."""
-    search_path = dicts(connection, "SELECT current_setting('search_path') AS path")[0]["path"]
     jobs, is_long = planned(connection, run), _is_long(connection, run)
-
-    def fetch(job: Callable[[DuckDBPyConnection], Section], cursor: DuckDBPyConnection) -> Section:
-        cursor.execute(f"SET search_path = {literal(search_path)}; SET enable_progress_bar = false")
-        return job(cursor)
-
     with ExitStack() as stack:
-        cursors = {name: stack.enter_context(connection.cursor()) for name in jobs}
+        cursors = {name: stack.enter_context(sibling(connection)) for name in jobs}
         pool = stack.enter_context(ThreadPoolExecutor(1 if is_long else _AT_ONCE))
-        pending = {name: pool.submit(fetch, job, cursors[name]) for name, job in jobs.items()}
+        pending = {name: pool.submit(job, cursors[name]) for name, job in jobs.items()}
         try:
             if is_long:  # The caller's own queries take their turn too.
                 wait(pending.values())
