@@ -32,6 +32,11 @@ class Wanted(NamedTuple):
         return cls(frozenset(unit.run for unit in units), frozenset(each for unit in units for each in unit.sources))
 
 
+def add_table(connection: duckdb.DuckDBPyConnection, name: str, rows: pa.Table, is_new: bool = True) -> None:
+    connection.register("_given", rows)
+    connection.execute(f"CREATE TABLE {name} AS FROM _given" if is_new else f"INSERT INTO {name} FROM _given")
+
+
 class Inputs:
     """Any thread may use it."""
 
@@ -39,6 +44,7 @@ class Inputs:
         self._database, self._snapshot, self._places = database, snapshot, places
         self.derived: dict[str, list[DerivedFile]] = {}  # The files of each derived table that is complete.
         self._provided: dict[str, set[str]] = {}  # The tables of each schema.
+        self._everything = Wanted(frozenset(snapshot.runs()), frozenset(snapshot.sources))
         self._lock = threading.Lock()
 
     def files(self, table: str, wanted: Wanted) -> Sequence[DataFile]:
@@ -70,24 +76,21 @@ class Inputs:
         if not files:
             connection.execute(f"CREATE VIEW {name} AS {rows_of_files(name, [])}")
         elif sum(file.rows for file in files) <= _LOADED_ROWS:
-            rows = self._loaded(name, files)
-            is_wanted = pc.is_in(rows["source_id"], pa.array(wanted.sources, pa.int64()))
-            connection.register("_given", rows.filter(is_wanted))
-            connection.execute(f"CREATE TABLE {name} AS FROM _given")
+            add_table(connection, name, self._loaded(name, files, wanted))
         else:
             connection.execute(f"CREATE VIEW {name} WITH (defer_binding) AS {self._scan(name, files, wanted)}")
 
-    def _loaded(self, table: str, files: Sequence[DataFile]) -> pa.Table:
-        schema = arrow_schema(table)
-        return pa.concat_tables([schema.empty_table(), *(self.read(file).select(schema.names) for file in files)])
+    def _loaded(self, table: str, files: Sequence[DataFile], wanted: Wanted) -> pa.Table:
+        rows = pa.concat_tables(self.read(file).select(arrow_schema(table).names) for file in files)
+        return rows.filter(pc.is_in(rows["source_id"], pa.array(wanted.sources, pa.int64())))
 
-    def _scan(self, table: str, files: Sequence[DataFile], wanted: Wanted | None = None) -> str:
+    def _scan(self, table: str, files: Sequence[DataFile], wanted: Wanted) -> str:
         self._places.fetch(files)
         rows = rows_of_files(table, [self._places.local_path(file) for file in files])
-        if wanted is None:
-            return rows
-        held = {source for file in files for source in file.sources}
-        if table in self.derived or not held <= wanted.sources:
+        # A derived file lists its units, and not its sources.
+        is_derived = table in self.derived
+        held = self._everything.sources if is_derived else {source for file in files for source in file.sources}
+        if not held <= wanted.sources:
             of_runs = f"run IN ({', '.join(map(literal, wanted.runs))})"
             return f"FROM ({rows}) WHERE {of_runs} AND source_id IN ({', '.join(map(str, wanted.sources))})"
         if len(held) == 1:  # Nearly every join is on this column, which then need not be read.
@@ -96,13 +99,9 @@ class Inputs:
 
     def query_whole(self, table: str, sql: str) -> list[Any]:
         """Runs SQL over one derived table, with the rows of every source."""
-        files = self.derived[table]
-        with self._lock, self._database.cursor() as connection:
-            try:
-                if sum(file.rows for file in files) <= _LOADED_ROWS:
-                    connection.register(table, self._loaded(table, files))
-                else:
-                    connection.execute(f"CREATE TEMP VIEW {table} AS {self._scan(table, files)}")
-                return connection.execute(sql).fetchall()
-            except duckdb.Error as error:
-                raise StoreError(f"{error}\n`warphouse verify` names missing and corrupt files") from error
+        try:
+            schema = self.schema_with([table], self._everything)
+            with self._database.cursor() as connection:
+                return connection.execute(f"SET search_path = '{schema}'; {sql}").fetchall()
+        except duckdb.Error as error:
+            raise StoreError(f"{error}\n`warphouse verify` names missing and corrupt files") from error

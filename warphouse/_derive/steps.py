@@ -8,6 +8,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from warphouse._derive.filing import FILE_ROWS, Result, gathered
+from warphouse._derive.inputs import add_table
 from warphouse._derive.registry import RULES, Derivation, python_step
 from warphouse._derive.units import Unit
 from warphouse.schema._definitions import tables
@@ -17,13 +18,6 @@ Pieces: TypeAlias = pa.Table | Iterable[pa.Table]
 # What a Python step's `build` returns: its one result, or several by name. It may also yield them part by part.
 # Each result needs a piece, if only an empty one, to give its columns.
 StepResult: TypeAlias = pa.Table | Mapping[str, Pieces] | Iterable[Mapping[str, Pieces]]
-
-
-def _add_table(connection: DuckDBPyConnection, name: str, rows: pa.Table, is_new: bool = True) -> None:
-    # On a cursor of its own, since a statement would end the query that the rows may be streaming from.
-    with connection.cursor() as writer:
-        writer.register("_given", rows)
-        writer.execute(f"CREATE TABLE {name} AS FROM _given" if is_new else f"INSERT INTO {name} FROM _given")
 
 
 @contextmanager
@@ -48,10 +42,9 @@ def run_steps(
         "run": pa.array([unit.run for unit in batch], pa.string()),
         "source_id": pa.array([unit.source_id for unit in batch], pa.int64()),
     }
-    schema = _schema(derivation)
-    _add_table(connection, f"{schema}.units", pa.table(units))
+    add_table(connection, "units", pa.table(units))
     if shared_keys is not None:
-        _add_table(connection, f"{schema}.shared_keys", shared_keys)
+        add_table(connection, "shared_keys", shared_keys)
     stored, given = derivation.tables, set[str]()
     for step in derivation.steps:
         module = python_step(derivation, step)
@@ -63,7 +56,9 @@ def run_steps(
             if name in stored:
                 yield name, rows
             else:
-                _add_table(connection, f"{schema}.{name}", rows, is_new=name not in given)
+                # On a cursor of its own, since a statement would end the query that the rows may be streaming from.
+                with connection.cursor() as writer:
+                    add_table(writer, f"{_schema(derivation)}.{name}", rows, is_new=name not in given)
             given.add(name)
     for table in stored:
         if table not in given:
