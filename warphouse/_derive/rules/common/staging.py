@@ -5,6 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from operator import length_hint
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self, TypeVar
@@ -13,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from warphouse._parallel import in_threads
+from warphouse._parallel import in_threads, worker_count
 from warphouse._scratch import scratch_folder
 from warphouse.ingest._arrays import integers
 from warphouse.ingest._launches.spill import ENDLESS, Spill, read_spills
@@ -32,7 +33,7 @@ class Stage:
 
     def __init__(self, connection: DuckDBPyConnection) -> None:
         self._connection = connection
-        [(self._threads,)] = connection.execute("SELECT current_setting('threads')").fetchall()
+        self._threads = worker_count()
         self.scale = max(self._threads // _THREADS_PER_PIECE, 1)  # Of its pieces, and of what is taken from them.
         self._lock, self._cleanup = threading.Lock(), ExitStack()
         self._held_bytes = 0
@@ -45,7 +46,8 @@ class Stage:
         self._cleanup.close()
 
     def map(self, function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
-        return in_threads(function, items, self._threads)
+        """A short timeline is one piece, which is not worth a thread."""
+        return in_threads(function, items, max(min(length_hint(items, self._threads), self._threads), 1))
 
     def stream(self, query: Path) -> tuple[pa.Schema, Iterator[pa.Table]]:
         """Its rows come in no certain order. The connection is busy until every piece has been taken."""

@@ -162,13 +162,13 @@ class _Timeline:
         yield {"found_steps": _table("found_steps", self._described(edges) | totals, timeline_id=timeline_id)}
         inner = np.sort(np.concatenate(samples))[_SAMPLES::_SAMPLES]
         inner = inner[(inner > edges[0]) & (inner < edges[-1])]
-        windows = pairwise(sorted({int(edges[0]), *inner.tolist(), int(edges[-1])}))
+        windows = list(pairwise(sorted({int(edges[0]), *inner.tolist(), int(edges[-1])})))
         for pieces, owners in stage.map(lambda bounds: self._charge(edges, *bounds), windows):
             charged += pieces
             yield {"idle_owners": owners}
 
         # A step may lie in several windows.
-        step_ranges = pairwise(sorted({0, *last_at_or_before(edges, inner).tolist(), len(ends)}))
+        step_ranges = list(pairwise(sorted({0, *last_at_or_before(edges, inner).tolist(), len(ends)})))
         for step_costs in stage.map(lambda bounds: self._summed(*bounds), step_ranges):
             yield {"_step_costs": step_costs}
 
