@@ -73,8 +73,8 @@ SELECT
     f.spill_instructions,  -- Those of them that are LDL or STL.
     c.occupancy_pct,
     c.theoretical_occupancy_pct,
-    c.compute_pct,
-    c.memory_pct,
+    c.compute_pct,  -- Busiest compute unit, against its peak.
+    c.memory_pct,  -- Busiest memory unit, against its peak.
     c.dram_pct,
     c.tensor_pct,
     c.dram_bytes,

@@ -48,7 +48,7 @@ SELECT
     p.step,  -- The step in which it was launched. Join `steps` on `source_id`, `device` and `step`.
     o.phase,
     o.category,
-    p.operator_id,
+    p.operator_id,  -- The call of its operator. Join `operators` on `run` and `operator_id`.
     o.module_path,
     o.python_line
 FROM _launch_records AS r

@@ -58,7 +58,7 @@ SELECT
     bin,  -- Number of the bin, from 0 to 511.
     start_ns,  -- Its first nanosecond, on the source's own clock.
     end_ns,  -- The first nanosecond after it.
-    kernel_id,
+    kernel_id,  -- The kernel under any spelling; see `kernels`.
     kernel_name,
     overlap_ns,  -- Time that the kernel's launches ran inside the bin, summed over streams.
     launches  -- How many of them touch the bin.
