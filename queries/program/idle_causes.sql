@@ -23,7 +23,7 @@ SELECT
     rank,  -- Rank of the process, where known.
     device,  -- The GPU.
     -- data loader, synchronisation, python, launch overhead, memory allocation, host code (in a
-    -- trace without Python), or queued (the next work was already launched).
+    -- trace without operators), or queued (the next work was already launched).
     c.idle_cause AS cause,
     c.phase,  -- The host's phase.
     round(time_ns)::BIGINT AS idle_ns,  -- Idle time in a step.

@@ -4,7 +4,7 @@ SELECT
     run,
     path,
     format,
-    tool,
+    tool,  -- What wrote it, such as nsys, torch or ncu; see `tools`.
     tags,
     _rank(tags, rank) AS rank,  -- From a `rank` tag, else the file, else its name.
     size_bytes,

@@ -15,7 +15,7 @@ SELECT
     o.category,
     o.python_line,
     -- For idle time: data loader, synchronisation, python, launch overhead, memory allocation,
-    -- host code (in a trace without Python), or queued (the next work was already launched).
+    -- host code (in a trace without operators), or queued (the next work was already launched).
     o.idle_cause,
     sum(c.launches)::BIGINT AS launches,
     sum(c.kernel_ns)::BIGINT AS kernel_ns,
