@@ -28,7 +28,7 @@ SELECT
     communication_ns,  -- Time in communication that those did not hide.
     copy_ns,  -- Time in copies that no kernel hid.
     idle_ns,  -- Time in which nothing ran.
-    launches,
+    launches,  -- Kernels launched in the step.
     is_warmup
 FROM steps
 JOIN parts USING (timeline_id, step)

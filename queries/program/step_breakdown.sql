@@ -6,8 +6,8 @@ SELECT
     rank,  -- Rank of the process, where known.
     device,  -- The GPU.
     phase,  -- The outermost range inside the step; NULL for the time outside them.
-    round(sum(time_ns))::BIGINT AS total_ns,  -- Its share of the step's wall time.
-    _percent(sum(time_ns), any_value(wall_ns)) AS share_pct,  -- That as a percentage.
+    round(sum(time_ns))::BIGINT AS total_ns,  -- The wall time that it takes.
+    _percent(sum(time_ns), any_value(wall_ns)) AS share_pct,  -- That as a share of the step.
     round(sum(if(part = 'compute', time_ns, 0)))::BIGINT AS compute_ns,  -- The part in kernels.
     -- The part in communication that no kernel hid.
     round(sum(if(part = 'communication', time_ns, 0)))::BIGINT AS communication_ns,

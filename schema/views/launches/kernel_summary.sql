@@ -24,7 +24,7 @@ SELECT
     min(kernel_name) AS kernel_name,  -- Name as the run's best tool spells it.
     any_value(tool) FILTER (gives_times) AS tool,  -- The tool whose launches and times these are.
     (sum(launches) FILTER (gives_times))::BIGINT AS launches,  -- Number of launches.
-    (sum(total_ns) FILTER (gives_times))::BIGINT AS total_ns,  -- Their summed GPU time.
+    (sum(total_ns) FILTER (gives_times))::BIGINT AS total_ns,  -- GPU time of all its launches.
     -- Mean time of a launch.
     any_value(total_ns / nullif(timed, 0)) FILTER (gives_times) AS mean_ns,
     any_value(config) AS config,  -- Its Triton configurations.

@@ -67,8 +67,8 @@ SELECT
     o.dtype,  -- The type that its operator computes in, such as bf16.
     -- The arithmetic of the operator's whole call. Each of its launches repeats it.
     o.flops AS operator_flops,
-    o.size_bytes AS operator_bytes,  -- The least that the call must read and write; likewise.
-    nullif(o.launches, 0) AS operator_launches,  -- The launches that share those two.
+    o.size_bytes AS operator_bytes,  -- The least that the call must read and write, also repeated.
+    nullif(o.launches, 0) AS operator_launches,  -- Launches that the call made.
     f.instruction_count,  -- Static instructions in its SASS body.
     f.spill_instructions,  -- Those of them that are LDL or STL.
     c.occupancy_pct,

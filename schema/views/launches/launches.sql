@@ -30,9 +30,10 @@ SELECT
     coalesce(b.operator_name, r.operator_name) AS operator_name,
     -- `counters_record_id`, if it is from a tool that replays kernels, as Nsight Compute does.
     if(t.is_replayed, t.counters_record_id, NULL) AS ncu_record_id,
-    -- That record's time, run alone and replayed.
+    -- Its time under Nsight Compute, which replays it alone.
     if(t.is_replayed, t.counters_duration_ns, NULL) AS ncu_duration_ns,
-    if(t.is_replayed, t.counters_match, 'absent') AS ncu_match,  -- Likewise, `counters_match`.
+    -- `counters_match` if the counters are from a tool that replays kernels; else absent.
+    if(t.is_replayed, t.counters_match, 'absent') AS ncu_match,
     -- The record that holds its arguments; `launch_inputs` lists them.
     if(t.is_logged, r.record_id, l.triton_record_id) AS triton_record_id,
     -- The Triton build. Join `compilations` on `run` too, or read `launch_features`.

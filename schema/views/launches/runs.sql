@@ -56,7 +56,7 @@ SELECT
     files.modified_at,  -- When the newest of its files was written, in UTC.
     timed.launches,  -- Number of launches, on all GPUs.
     timed.kernels,  -- Number of distinct kernels.
-    timed.kernel_ns,  -- Their summed GPU time.
+    timed.kernel_ns,  -- GPU time of all its launches.
     timed.tool,  -- The tool that counted and timed them, as in `kernel_summary`.
     stepped.steps,  -- Steps on one GPU, with the warm-up; see `steps`.
     stepped.step_ns,  -- Mean wall time of a step, without the warm-up.

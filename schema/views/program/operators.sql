@@ -21,7 +21,7 @@ SELECT
     f.shapes,  -- The shapes of its tensors, such as `[8, 64] [64, 32]`.
     f.dtype,  -- The type that it computes in, such as bf16.
     f.flops,  -- Its arithmetic, from its shapes. NULL for a wrapper, so that a sum counts it once.
-    f.size_bytes,  -- The least that it must read and write; likewise.
+    f.size_bytes,  -- The least that it must read and write. NULL for a wrapper.
     f.flops * 1e9 / nullif(o.kernel_ns, 0) AS flops_per_s,  -- Its arithmetic over `kernel_ns`.
     f.size_bytes * 1e9 / nullif(o.kernel_ns, 0) AS bytes_per_s,  -- Its bytes over `kernel_ns`.
     _percent(f.compute_ns, o.kernel_ns) AS compute_pct,  -- `flops_per_s` as a share of the peak.

@@ -11,7 +11,7 @@ SELECT
     o.module_path,
     o.operator_name,
     o.kernel_name,
-    sum(c.time_ns)::BIGINT AS time_ns,
+    sum(c.time_ns)::BIGINT AS time_ns,  -- The part of the step's wall time that it owns.
     o.category,
     o.python_line,
     -- For idle time: data loader, synchronisation, python, launch overhead, memory allocation,
@@ -20,7 +20,7 @@ SELECT
     sum(c.launches)::BIGINT AS launches,
     sum(c.kernel_ns)::BIGINT AS kernel_ns,
     o.is_carried,
-    s.is_warmup,
+    s.is_warmup,  -- Whether the step is warm-up; see `steps`.
     c.source_id,
     s.process_id,
     c.timeline_id

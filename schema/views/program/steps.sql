@@ -6,10 +6,11 @@ SELECT
     device,
     step,
     start_ns,
-    wall_ns,
+    wall_ns,  -- The step's length: until its range and the GPU work launched in it have ended.
     host_ns,
     launches,
     kernel_ns,
+    -- Whether it is one of the first steps that take over twice the median of the later ones.
     is_warmup,
     name,
     origin,
