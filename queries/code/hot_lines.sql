@@ -1,4 +1,4 @@
--- The source lines at which warps wait most, ranked by the real time that their samples stand for.
+-- The source lines at which warps wait most, ranked by the GPU time that their samples stand for.
 -- $run: the run
 -- $kernel = NULL: one kernel
 -- $limit = 20: how many

@@ -1,4 +1,4 @@
--- Nsight Compute's advice, ranked by the real time that it could save. The estimates overlap, so do not add them.
+-- Nsight Compute's advice, ranked by the GPU time that it could save in the run. The estimates overlap, so do not add them.
 -- $run: the run
 -- $kernel = NULL: one kernel
 -- needs: rules

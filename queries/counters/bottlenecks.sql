@@ -1,4 +1,4 @@
--- What bounds each kernel, ranked by its real time. Under 60% of both peaks, it is latency.
+-- What bounds each kernel, ranked by its GPU time. A kernel under 60% of both peaks is bound by latency.
 -- $run: the run
 -- needs: throughput
 WITH stalls AS (

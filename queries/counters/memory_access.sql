@@ -40,7 +40,8 @@ shares AS (
 
 SELECT
     min(kernel_name) AS kernel_name,  -- The kernel.
-    sum(total_ns)::BIGINT AS total_ns,  -- Real time of its profiled launches.
+    -- Time of its launches that have counters, on the timeline if there is one.
+    sum(total_ns)::BIGINT AS total_ns,
     -- Share of its global sectors that perfect coalescing would save.
     weighted_avg(uncoalesced, weight) AS uncoalesced_pct,
     -- Sectors per global load of a warp: 4 for coalesced 32-bit values, 16 for 128-bit.

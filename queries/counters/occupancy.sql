@@ -10,7 +10,7 @@ WITH limited AS (
 )
 SELECT
     min(kernel_name) AS kernel_name,  -- The kernel.
-    sum(total_ns)::BIGINT AS total_ns,  -- Real time of these launches.
+    sum(total_ns)::BIGINT AS total_ns,  -- Time of these launches, on the timeline if there is one.
     weighted_avg(m['sm__warps_active.avg.pct_of_peak_sustained_active'], weight) AS occupancy_pct,  -- Achieved, weighted by time.
     weighted_avg(m['sm__maximum_warps_per_active_cycle_pct'], weight) AS theoretical_pct,  -- What its resources allow.
     nullif(array_to_string(list_sort([l.name FOR l IN limits IF l.blocks = blocks]), ', '), ''

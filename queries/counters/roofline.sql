@@ -32,16 +32,16 @@ WITH counted AS (
 )
 SELECT
     min(kernel_name) AS kernel_name,  -- The kernel.
-    sum(total_ns)::BIGINT AS total_ns,  -- Real time of its profiled launches.
+    sum(total_ns)::BIGINT AS total_ns,  -- Time of its launches that have counters, on the timeline if there is one.
     sum(flops * launches) / nullif(sum(dram_bytes * launches), 0) AS flops_per_byte,  -- Operations per byte of DRAM traffic.
     1e9 * sum(flops * launches) / sum(counters_total_ns) AS flops_per_s,  -- Operations per second.
     1e9 * sum(dram_bytes * launches) / sum(counters_total_ns) AS dram_bytes_per_s,  -- DRAM traffic per second.
     weighted_avg(peak, weight) AS peak_flops_per_s,  -- Peak of the unit that does most of its arithmetic.
     weighted_avg(bandwidth, weight) AS peak_bytes_per_s,  -- Peak DRAM bandwidth.
     if(flops_per_byte * peak_bytes_per_s < peak_flops_per_s, 'memory', if(peak_flops_per_s + peak_bytes_per_s IS NULL, NULL, 'compute')
-    ) AS roof,  -- Which roof is above it.
+    ) AS roof,  -- The peak that limits it at its operations per byte: compute or memory.
     if(roof = 'memory', _percent(dram_bytes_per_s, peak_bytes_per_s), if(roof = 'compute', _percent(flops_per_s, peak_flops_per_s), NULL)
-    ) AS roof_pct  -- How near it comes.
+    ) AS roof_pct  -- Its rate as a share of that peak.
 FROM counted
 WHERE flops IS NOT NULL
 GROUP BY kernel_id

@@ -15,7 +15,7 @@ SELECT
     k.kernel_name,
     k.total_ns,
     _percent(k.total_ns, sum(k.total_ns) OVER ()) AS share_pct,  -- Share of all kernels' time.
-    coalesce(c.static > 0, k.tensor_pct > 2) AS uses_tensor_cores,  -- By its SASS, else by over 2% on the tensor pipe, which also runs some moves.
+    coalesce(c.static > 0, k.tensor_pct > 2) AS uses_tensor_cores,  -- Whether its SASS has tensor instructions. Without SASS, whether `tensor_pct` is over 2, since that pipe also runs some moves.
     k.tensor_pct,
     c.static AS static_instructions,  -- Tensor instructions in its SASS.
     nullif(array_to_string(c.opcodes, ', '), '') AS opcodes  -- Their opcodes.

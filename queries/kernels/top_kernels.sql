@@ -1,5 +1,5 @@
--- Kernels by total GPU time. Without a timeline, a summary of the run comes before Nsight Compute's
--- samples, and has no median or percentile.
+-- Kernels by total GPU time. Without a timeline, the times come from a summary, such as that of
+-- `nsys stats`, or else from Nsight Compute. A summary gives no median or percentile.
 -- $run: the run
 -- needs: times
 WITH supplied AS (

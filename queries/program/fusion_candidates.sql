@@ -1,8 +1,8 @@
--- Runs of short kernels that recur in the steady steps, and are worth fusing or putting in a CUDA
--- graph. Those that a graph already replays are left out.
+-- Sequences of short kernels that recur in the steady steps, and are worth fusing or putting in a
+-- CUDA graph. Those that a graph already replays are left out.
 -- $run: the run
 -- $short_us = 10: the longest that a short kernel takes, in microseconds
--- $least = 3: the fewest kernels in a run
+-- $least = 3: the fewest kernels in a sequence
 -- $limit = 20: how many
 -- needs: found_steps
 WITH steady AS MATERIALIZED (
@@ -25,7 +25,7 @@ listed AS (
     WHERE l.run = $run
 ),
 
--- A run ends at a long kernel, and where the phase or the module changes.
+-- A sequence ends at a long kernel, and where the phase or the module changes.
 marked AS (
     SELECT
         *,
@@ -60,8 +60,8 @@ SELECT
     device,  -- The GPU.
     phase,  -- The phase that launches them.
     module,  -- The class of their innermost module.
-    launches,  -- Kernels in the run.
-    count(*) / steps AS per_step,  -- How often the run comes in a step.
+    launches,  -- Kernels in the sequence.
+    count(*) / steps AS per_step,  -- How often the sequence occurs in a step.
     round(sum(gpu_ns) / steps)::BIGINT AS gpu_ns,  -- Its kernels' time in a step.
     -- The time between its kernels in a step, which is what a graph would save.
     round(sum(gap_ns) / steps)::BIGINT AS between_ns,
