@@ -67,7 +67,7 @@ def dicts(
 def sibling(connection: DuckDBPyConnection) -> DuckDBPyConnection:
     """A cursor for another thread. It finds the same relations, which a plain cursor does not."""
     search_path = dicts(connection, "SELECT current_setting('search_path') AS path")[0]["path"]
-    return cursor(connection.cursor(), f"SET search_path = {literal(search_path)}; SET enable_progress_bar = false")
+    return cursor(connection.cursor(), f"SET search_path = {literal(search_path)}")
 
 
 def run_together(connection: DuckDBPyConnection, one: str, other: str) -> None:

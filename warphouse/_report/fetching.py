@@ -41,6 +41,8 @@ def fetching(connection: DuckDBPyConnection, run: str) -> Iterator[dict[str, Fut
     jobs, is_long = planned(connection, run), _is_long(connection, run)
     with ExitStack() as stack:
         cursors = {name: stack.enter_context(sibling(connection)) for name in jobs}
+        for cursor in cursors.values():
+            cursor.execute("SET enable_progress_bar = false")
         pool = stack.enter_context(ThreadPoolExecutor(1 if is_long else _AT_ONCE))
         pending = {name: pool.submit(job, cursors[name]) for name, job in jobs.items()}
         try:
