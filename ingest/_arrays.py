@@ -12,6 +12,7 @@ from warphouse.schema._arrow import coded
 
 Integers = NDArray[np.int64]
 MISSING = -(1 << 62)
+_LONG_REPEAT = 16  # On shorter ones, `np.repeat` is slow, and lets no other thread run meanwhile.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -83,7 +84,11 @@ def last_at_or_before(ordered: Integers, times: Integers) -> Integers:
     if after - first > len(times):
         return np.searchsorted(ordered[first:after], times, side="right") + int(first - 1)
     changes = np.searchsorted(times, ordered[first:after])
-    return np.repeat(np.arange(first - 1, after), np.diff(changes, prepend=0, append=len(times)))
+    if len(changes) * _LONG_REPEAT < len(times):
+        return np.repeat(np.arange(first - 1, after), np.diff(changes, prepend=0, append=len(times)))
+    rises = np.bincount(changes, minlength=len(times))
+    rises[0] += first - 1
+    return np.cumsum(rises, out=rises)
 
 
 def map_distinct(column: Any, function: Callable[[Any], Any], kind: pa.DataType | None = None) -> pa.Array:
