@@ -3,7 +3,8 @@
 import os
 import re
 import sys
-from importlib.util import find_spec
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import click
@@ -31,18 +32,14 @@ class _HidePandas:
             raise ModuleNotFoundError(name)
 
 
-def _prepare_process() -> None:
-    """Saves start-up time that only a command may save: a library must leave its host's process as it is."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if "pandas" not in sys.modules and find_spec("pandas"):
-        # pyarrow would import pandas to ask whether each list is a Series. It remembers that it could not.
-        sys.meta_path.insert(0, hiding := _HidePandas())
-        try:
-            import pyarrow
-
-            pyarrow.array([0])
-        finally:
-            sys.meta_path.remove(hiding)
+@contextmanager
+def _without_pandas() -> Iterator[None]:
+    """pyarrow would import it, only to ask whether each list is a Series."""
+    sys.meta_path.insert(0, hiding := _HidePandas())
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(hiding)
 
 
 @app.command()
@@ -64,11 +61,14 @@ def _prepare_process() -> None:
 def ingest(paths: list[str], tag: list[str], warehouse: str | None, **options: Any) -> None:
     """Load profiles. Each file or folder is one run."""
     from warphouse._cli.ingest_report import progress_display, report_ingest
+    from warphouse.ingest._plugins import plugins
 
-    _prepare_process()
+    # Only a command may save start-up time in these ways: a library must leave its host's process as it is.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    may_need_pandas = options["scheduler"] or plugins()
     opened = open_warehouse(warehouse)
     try:
-        with progress_display() as progress:
+        with nullcontext() if may_need_pandas else _without_pandas(), progress_display() as progress:
             summary = opened.ingest(*paths, tags=pairs("--tag", tag), progress=progress, **options)
     except IngestError as error:
         report_ingest(opened, error.summary)
