@@ -30,6 +30,14 @@ CREATE MACRO _bin_edge(_bin, _origin, _span, _n) AS
 CREATE MACRO _bin_of(_at, _origin, _span, _n) AS
     ((_at - _origin + 1) * _n - 1) // _span;
 
+-- Where the part of a launch begins that no earlier launch on its GPU covers.
+CREATE MACRO _uncovered_start(_start, _gap) AS
+    if(_gap < 0, _start - _gap, _start);
+
+-- How long that part is.
+CREATE MACRO _uncovered_length(_duration, _gap) AS
+    if(_gap < 0, greatest(_duration + _gap, 0), _duration);
+
 -- Class of a SASS opcode: fma, tensor, global, shared, tma, control or misc.
 CREATE MACRO opcode_class(opcode) AS CASE
     WHEN regexp_full_match(opcode, '(F|D)(FMA|ADD|MUL)(32I|2)?|H(FMA|ADD|MUL)2(_32I)?') THEN 'fma'

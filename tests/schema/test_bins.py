@@ -1,11 +1,23 @@
 import random
+import shutil
 
 import pytest
 
 from helpers import K, nsys, rows
+from warphouse._derive import steps
 from warphouse.errors import QueryError
 
 
+@pytest.fixture
+def twelve_launches_are_long(tmp_path, monkeypatch):
+    """Such a timeline is then added up into 64 slices."""
+    rules = shutil.copytree(steps.RULES, tmp_path / "rules")
+    rule = rules / "slices" / "busy_slices.sql"
+    rule.write_text(rule.read_text().replace("2000000 AS", "12 AS").replace("64000 AS", "64 AS"))
+    monkeypatch.setattr(steps, "RULES", rules)
+
+
+@pytest.mark.usefixtures("twelve_launches_are_long")
 def test_bins_equal_a_count_of_each_nanosecond(wh, tmp_path):
     rng = random.Random(1)
     runs = {
@@ -16,9 +28,12 @@ def test_bins_equal_a_count_of_each_nanosecond(wh, tmp_path):
         for n in (1, 3, 12, 40)
     }
     wh.ingest(*(nsys(tmp_path / f"{name}.sqlite", kernels) for name, kernels in runs.items()))
+    assert rows(wh, "SELECT DISTINCT run FROM _busy_slices ORDER BY run") == [("r12",), ("r40",)]
+    with pytest.raises(QueryError, match="at least 1"):
+        wh.sql("FROM bins('r40', 0)")
     with wh._connect() as connection:
         for name, kernels in runs.items():
-            for n in (1, 7, 64, 2000):
+            for n in (1, 7, 16, 64, 2000):
                 found = connection.execute(
                     "SELECT device, start_ns, end_ns, busy_ns FROM bins(?, ?)", [name, n]
                 ).fetchall()
@@ -31,6 +46,12 @@ def test_bins_equal_a_count_of_each_nanosecond(wh, tmp_path):
                     "SELECT sum(overlap_ns) FROM launch_bins(?, ?) GROUP BY record_id", [name, n]
                 )
                 assert sorted(row[0] for row in totals.fetchall()) == sorted(k.ns for k in kernels)
+
+
+@pytest.mark.usefixtures("twelve_launches_are_long")
+def test_a_timeline_of_years_is_not_sliced(wh, run):
+    wh.ingest(nsys(run / "r.sqlite", [*[K(ns=10)] * 11, K(start=10**18, ns=30)]))
+    assert rows(wh, "SELECT busy_ns FROM bins('r', 2)") == [(110,), (30,)]
 
 
 def test_launch_bins_use_the_edges_of_bins(wh, run):

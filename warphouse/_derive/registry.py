@@ -77,6 +77,13 @@ DERIVATIONS = (
         only_with="_launch_records",
     ),
     Derivation(
+        "slices",
+        Scope.SOURCE,
+        reads=("_sources", "_launch_records"),
+        steps=("busy_slices",),
+        only_with="_launch_records",
+    ),
+    Derivation(
         "names",
         Scope.SOURCE,
         reads=("_group_totals", "_kernel_totals", "_functions", "_compilations"),

@@ -1,43 +1,87 @@
--- One row per source that supplies launches, device and time bin. Bins are half-open and cover all its launches.
+-- One row per source that supplies launches, device and time bin. Bins are half-open and cover all
+-- its launches.
 -- $run: the run
 -- $n: the number of bins
-WITH windows AS (FROM _windows($run, $n)),
--- Without the part that earlier launches already cover, the launches are disjoint and simply add up.
+WITH windows AS (
+    FROM _windows($run, $n)
+),
+
+-- A long timeline's launches are already added up, for most numbers of bins.
+slices AS (
+    SELECT source_id, device, since_ns, until_ns, length_ns
+    FROM _busy_slices
+    WHERE run = $run AND slices % $n::BIGINT = 0
+),
+
+unsliced AS (
+    FROM windows ANTI JOIN slices USING (source_id)
+),
+
+-- Without the part that earlier launches already cover, the launches are disjoint and add up.
 uncovered AS NOT MATERIALIZED (
     SELECT
-        r.source_id, r.device, w.origin, w.span,
-        if(r.gap_ns < 0, greatest(r.duration_ns + r.gap_ns, 0), r.duration_ns) AS length,
-        if(r.gap_ns < 0, r.start_ns - r.gap_ns, r.start_ns) AS since
+        source_id,
+        r.device,
+        w.origin,
+        w.span,
+        _uncovered_start(r.start_ns, r.gap_ns) AS since_ns,
+        _uncovered_length(r.duration_ns, r.gap_ns) AS length_ns,
+        since_ns + length_ns AS until_ns
     FROM _launch_records AS r
-    JOIN windows AS w USING (source_id)
+    INNER JOIN unsliced AS w USING (source_id)
     WHERE r.run = $run AND r.duration_ns IS NOT NULL AND r.start_ns IS NOT NULL
+    UNION ALL BY NAME
+    FROM slices INNER JOIN windows USING (source_id)
 ),
+
 -- Of the disjoint launches that begin in a bin, only the last can run past its end.
 begun AS (
-    SELECT source_id, device, _bin_of(since, origin, span, $n::BIGINT) AS first_bin, sum(length)::BIGINT AS length,
-        max(since + length) AS until
+    SELECT
+        source_id,
+        device,
+        _bin_of(since_ns, origin, span, $n::BIGINT) AS first_bin,
+        sum(length_ns)::BIGINT AS length_ns,
+        max(until_ns) AS until_ns
     FROM uncovered
     GROUP BY source_id, device, first_bin
 ),
+
+lanes AS (
+    SELECT DISTINCT source_id, device, origin, span FROM begun INNER JOIN windows USING (source_id)
+),
+
 carried AS (
     SELECT
-        lane.source_id, lane.device, bin,
+        lane.source_id,
+        lane.device,
+        bin,
         _bin_edge(bin, lane.origin, lane.span, $n::BIGINT) AS start_ns,
         _bin_edge(bin + 1, lane.origin, lane.span, $n::BIGINT) AS end_ns,
-        coalesce(b.length, 0) AS length,
-        max(b.until) OVER (PARTITION BY lane.source_id, lane.device ORDER BY bin) AS reach
-    FROM (SELECT DISTINCT source_id, device, origin, span FROM begun JOIN windows USING (source_id)) AS lane
+        coalesce(b.length_ns, 0) AS length_ns,
+        max(b.until_ns) OVER (PARTITION BY lane.source_id, lane.device ORDER BY bin) AS reach_ns
+    FROM lanes AS lane
     CROSS JOIN (SELECT unnest(range($n::BIGINT)) AS bin)
-    LEFT JOIN begun AS b ON b.source_id = lane.source_id AND b.device IS NOT DISTINCT FROM lane.device AND b.first_bin = bin
+    LEFT JOIN begun AS b
+        ON b.source_id = lane.source_id
+        AND b.device IS NOT DISTINCT FROM lane.device
+        AND b.first_bin = bin
+),
+
+spilled AS (
+    SELECT
+        *,
+        greatest(lag(reach_ns) OVER lane - start_ns, 0) AS from_before_ns,
+        greatest(reach_ns - end_ns, 0) AS beyond_ns
+    FROM carried
+    WINDOW lane AS (PARTITION BY source_id, device ORDER BY bin)
 )
+
 SELECT
     source_id,
     device,
     bin,  -- Number of the bin, from 0.
     start_ns,  -- Its first nanosecond.
     end_ns,  -- The first nanosecond after it.
-    length - greatest(reach - end_ns, 0)
-        + greatest(lag(reach) OVER (PARTITION BY source_id, device ORDER BY bin) - start_ns, 0
-    ) AS busy_ns  -- Time in which at least one launch ran.
-FROM carried
+    length_ns + from_before_ns - beyond_ns AS busy_ns  -- Time in which at least one launch ran.
+FROM spilled
 ORDER BY source_id, device, bin
