@@ -138,3 +138,13 @@ def test_an_unchanged_file_imports_no_reader(wh, run):
     done = subprocess.run([sys.executable, "-c", script, wh._backend.location, run], capture_output=True, check=True)
     assert b"warphouse._pipeline.survey" in done.stdout.split()
     assert b"warphouse.ingest._reader" not in done.stdout.split()
+
+
+def test_the_command_imports_no_pandas_and_for_an_unchanged_file_no_arrow(program, run):
+    def imported():
+        listed = program("ingest", run, env={"PYTHONVERBOSE": "1"}).stderr
+        return {name for name in ("pandas", "pyarrow") if f"import '{name}'" in listed}
+
+    torch(run / "t.json", [K()])
+    assert imported() == {"pyarrow"}
+    assert imported() == set()
