@@ -27,8 +27,9 @@ def test_bins_equal_a_count_of_each_nanosecond(wh, tmp_path):
         ]
         for n in (1, 3, 12, 40)
     }
+    runs["sparse"] = [K(start=rng.randrange(100, 900), ns=rng.randrange(3)) for _ in range(150)]
     wh.ingest(*(nsys(tmp_path / f"{name}.sqlite", kernels) for name, kernels in runs.items()))
-    assert rows(wh, "SELECT DISTINCT run FROM _busy_slices ORDER BY run") == [("r12",), ("r40",)]
+    assert rows(wh, "SELECT DISTINCT run FROM _busy_slices ORDER BY run") == [("r12",), ("r40",), ("sparse",)]
     with pytest.raises(QueryError, match="at least 1"):
         wh.sql("FROM bins('r40', 0)")
     with wh._connect() as connection:
