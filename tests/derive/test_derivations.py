@@ -10,7 +10,9 @@ import pytest
 import warphouse
 from helpers import K, column, listing_text, ncu_raw, nsys, rows, torch, write
 from warphouse import _catalog
-from warphouse._derive import building, current, registry
+from warphouse._derive import building, current, inputs, registry
+from warphouse._derive.places import Places
+from warphouse._store.engine import engine
 from warphouse._store.log import Commit
 from warphouse._store.parquet import read_file, write_file
 
@@ -138,6 +140,22 @@ def test_a_kernel_keeps_its_identity_when_another_of_its_name_appears(wh, tmp_pa
     assert compared == [("x::f(int)", "slower", 10), ("y::f(int)", "added", None)]
     spellings = column(wh, "SELECT spellings FROM kernels WHERE run = 'short' ORDER BY ALL")
     assert spellings == [["a::x::f(int)", "x::f(int)"], ["a::y::f(int)"], ["f(int)"]]
+
+
+@pytest.mark.parametrize("loaded_rows", [0, 1000], ids=["scanned", "loaded"])
+def test_a_derivation_sees_only_its_own_rows_of_a_shared_file(copy, monkeypatch, loaded_rows):
+    monkeypatch.setattr(inputs, "_LOADED_ROWS", loaded_rows)
+    log, places = copy._log(), Places(copy._backend)
+    totals = [file for file in current.in_warehouse(log, places) if file.table == "_group_totals"]
+    own = column(copy, "SELECT source_id FROM sources WHERE run = 'b' AND tool = 'nsys'")
+    with engine() as database:
+        shown = inputs.Inputs(database, log.snapshot, places)
+        shown.derived["_group_totals"] = totals
+        schema = shown.schema_with(["_launch_records", "_group_totals"], inputs.Wanted(frozenset("b"), frozenset(own)))
+        assert database.execute(f"SELECT duration_ns FROM {schema}._launch_records").fetchall() == [(2000,)]
+        assert database.execute(f"SELECT total_ns FROM {schema}._group_totals").fetchall() == [(2000,)]
+        every = shown.query_whole("_group_totals", "SELECT total_ns FROM _group_totals ORDER BY ALL")
+    assert every == [(1000,), (1100,), (2000,), (2100,)]
 
 
 def test_a_derivation_needs_only_what_earlier_ones_build():
