@@ -45,7 +45,7 @@ def _compare(what: str, ours: float, against: str, theirs: float, goal: float) -
 
 
 def _heading() -> None:
-    heading("work", "time", "against", "its time", "ratio (limit)")
+    heading("work", "time", "against", "its time", "ratio (goal)")
 
 
 def _long_input(folder: Path, launches: int, salt: int) -> None:
