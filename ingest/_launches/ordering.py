@@ -134,7 +134,7 @@ class Ordering:
             yield out
 
     def _in_order(self, kind: str, describe: Callable[[pa.Table], Columns]) -> Iterator[tuple[pa.Table, Columns]]:
-        """Each window's rows, with the columns that `describe` gives them. For that, windows need nothing of each other."""
+        """Each window's rows, with the columns that `describe` gives them. Windows are described side by side."""
 
         def described(window: tuple[int, int]) -> tuple[pa.Table, Columns] | None:
             if (rows := read_spills(self._spills[kind], *window)) is None:
