@@ -49,7 +49,7 @@ def _of_source(
         return connection.sql(f"{query} WHERE source_id = {source_id} AND {condition}").to_arrow_reader(STRETCH_ROWS)
 
     texts = pieces("FROM operator_texts").read_all().combine_chunks()
-    called = texts.group_by(["name", "arguments"], use_threads=False).aggregate([])
+    called = pieces("SELECT DISTINCT name, arguments FROM operator_texts").read_all()
     yield "_operator_arguments", {name: called[name] for name in called.column_names}
     by_process = _numbered(pieces(_OPERATORS, "kind = 'operator' AND start_ns IS NOT NULL"), source_id, texts)
     stacks: dict[int, python_stacks.Stack] = {}
