@@ -6,11 +6,11 @@ WITH windows AS (
     FROM _windows($run, $n)
 ),
 
--- A long timeline's launches are already added up, for most numbers of bins.
+-- A long timeline's launches are already added up, for the usual numbers of bins.
 slices AS (
     SELECT source_id, device, since_ns, until_ns, length_ns
     FROM _busy_slices
-    WHERE run = $run AND slices % $n::BIGINT = 0
+    WHERE run = $run AND slices % nullif($n::BIGINT, 0) = 0  -- `_windows` refuses 0.
 ),
 
 unsliced AS (
