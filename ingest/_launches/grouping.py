@@ -35,11 +35,14 @@ class Grouper:
         known = [name for name in (*_TEXTS, *_NUMBERS) if launches[name].null_count < launches.num_rows]
         columns = (factorize(launches[name])[0] if name in _TEXTS else integers(launches[name]) for name in known)
         codes, firsts = distinct_rows(mixed(*columns))
-        groups = launches.select([*_TEXTS, *_NUMBERS]).take(firsts).to_pylist()
-        kernels = [kernel(group["kernel_name"]) for group in groups]
-        self.process_ids.update(group["process_id"] for group in groups if group["process_id"] is not None)
+        groups = launches.select([*_TEXTS, *_NUMBERS]).take(firsts)
+        rows = zip(*(column.to_pylist() for column in groups.columns), strict=True)
+        group_ids = np.array([make_id(self._source_id, "\0".join(map(str, row))) for row in rows])
+        self.process_ids.update(groups["process_id"].drop_null().to_pylist())
+        name_codes, spellings = factorize(groups["kernel_name"].cast(pa.string()))
+        kernels = [kernel(spelling) for spelling in spellings]
         return {
-            "group_id": np.array([make_id(self._source_id, *group.values()) for group in groups])[codes],
-            "kernel_id": np.array([self._kernel_id(each) for each in kernels])[codes],
-            "kernel_name": coded(codes, [each.name for each in kernels]),
+            "group_id": group_ids[codes],
+            "kernel_id": np.array([self._kernel_id(each) for each in kernels])[name_codes[codes]],
+            "kernel_name": coded(name_codes[codes], [each.name for each in kernels]),
         }
