@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from warphouse.schema._definitions import tables
 
+_BLOCK_ROWS = 1 << 17
 _TYPES = {
     "BIGINT": pa.int64(),
     "BOOLEAN": pa.bool_(),
@@ -50,13 +51,21 @@ def coded(codes: Any, values: Any) -> pa.Array:
     return distinct.take(codes)
 
 
+def _filled(value: str | float, kind: pa.DataType, length: int) -> pa.ChunkedArray:
+    """One block over and over, so that a long column takes no memory of its own."""
+    size = min(length, _BLOCK_ROWS)
+    if isinstance(value, str):
+        block = coded(np.zeros(size, np.int32), [value])
+    else:
+        block = pa.repeat(pa.scalar(value, kind), size)
+    return pa.chunked_array([block] * (length // _BLOCK_ROWS + 1)).slice(0, length)
+
+
 def _column(values: Any, kind: pa.DataType, length: int) -> pa.Array:
     if values is None:
         return pa.nulls(length, kind)
-    if isinstance(values, str):
-        return coded(np.zeros(length, np.int32), [values])
-    if isinstance(values, int | float):
-        return pa.repeat(pa.scalar(values, kind), length)
+    if isinstance(values, str | int | float):
+        return _filled(values, kind, length)
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values if pa.types.is_dictionary(values.type) else values.cast(kind)
     return pa.array(values, kind)
