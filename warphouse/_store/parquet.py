@@ -13,28 +13,35 @@ from warphouse._store.log import DataFile, read_checked
 from warphouse.schema._arrow import conform
 
 _ROW_GROUP_ROWS = 1 << 17
+_WRITE_ROWS = 1 << 15
 _RISING = {"start_ns", "time_ns", "call_start_ns", "call_end_ns", "seq", "native_id", "correlation_id", "start_cycles"}
 _RISING |= {"record_id", "pc", "duration_ns", "gap_ns", "duration_cycles"}
+_WITH_STATISTICS = ("run", "source_id", "tool", "record_id", "start_ns")
+_ZSTD_LEVEL = 1
+_LIGHT_ZSTD_LEVEL = -7  # On counters, the other level takes nearly twice as long to save a twelfth of their size.
 
 
 def encode(rows: pa.Table) -> memoryview:
-    rising, sink = _RISING.intersection(rows.column_names), pa.BufferOutputStream()
-    # A column without NULL is quicker to write if it is declared so.
+    names, sink = rows.column_names, pa.BufferOutputStream()
+    # A table of counters has each record many times over, and zstd finds those repeats twice as fast as deltas do.
+    light = {"value", "record_id"} if "value" in names else set()
+    rising = _RISING.intersection(names) - light
+    # Measurements hardly repeat. A source's id does, but zstd finds that three times as fast as a dictionary.
+    plain = light | {"source_id"} | {field.name for field in rows.schema if field.type == pa.float64()}
+    # A column without NULL is quicker to write if it is declared so. So is a slice that has no NULL, or nothing else.
     fields = [field.with_nullable(rows[field.name].null_count > 0) for field in rows.schema]
+    declared = pa.Table.from_arrays(rows.columns, schema=pa.schema(fields))
     pq.write_table(
-        pa.Table.from_arrays(rows.columns, schema=pa.schema(fields)),
+        pa.Table.from_batches(declared.to_batches(_WRITE_ROWS), declared.schema),
         sink,
         row_group_size=_ROW_GROUP_ROWS,
         max_rows_per_page=_ROW_GROUP_ROWS,
         compression="zstd",
-        # Entropy coding would double the time that counter values take, to save a twentieth of their size.
-        compression_level={name: -1 if name == "value" else 1 for name in rows.column_names},
-        use_dictionary=[name for name in rows.column_names if name not in rising and name != "value"],
+        compression_level={name: _LIGHT_ZSTD_LEVEL if name in light else _ZSTD_LEVEL for name in names},
+        use_dictionary=[name for name in names if name not in rising | plain],
         column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
-        write_statistics=[
-            name for name in ("run", "source_id", "tool", "record_id", "start_ns") if name in rows.column_names
-        ],
-        write_batch_size=1 << 15,
+        write_statistics=[name for name in _WITH_STATISTICS if name in names],
+        write_batch_size=_WRITE_ROWS,
         store_schema=False,
         write_page_checksum=True,
     )
@@ -56,9 +63,12 @@ def distinct_ids(ids: pa.ChunkedArray) -> tuple[int, ...]:
 
 def unite(table: str, pieces: Sequence[pa.Table]) -> pa.Table:
     """Rows that any releases wrote, sorted by run so that a filter on it skips row groups."""
-    rows = pa.concat_tables([conform(table, piece) for piece in pieces], promote_options="default")
+    if all(piece.schema == pieces[0].schema for piece in pieces):
+        rows = pa.concat_tables(pieces).unify_dictionaries()  # Text that a reader gave as a dictionary stays one.
+    else:
+        rows = pa.concat_tables([conform(table, piece) for piece in pieces], promote_options="default")
     if len(pc.unique(rows["run"])) > 1:
-        rows = rows.take(pc.sort_indices(rows["run"]))
+        rows = rows.take(pc.sort_indices(rows["run"].cast(pa.string())))
     return rows
 
 
