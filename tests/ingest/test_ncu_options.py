@@ -105,6 +105,16 @@ def test_the_summary_page_of_the_gui(wh, run):
     assert rows(wh, "SELECT grid FROM launches ORDER BY seq") == [([32, 16, 1],), ([2048, 1, 1],)]
 
 
+def test_a_common_counter_takes_its_first_choice_of_metric_and_then_the_more_exact_export(wh, run):
+    occupancy = "sm__warps_active.avg.pct_of_peak_sustained_active"
+    first, second = (f"{unit}_throughput.avg.pct_of_peak_sustained_elapsed" for unit in ("gpu__dram", "dram_"))
+    ncu_raw(run / "raw", [K(ns=1000, metrics={occupancy: 50.1234, second: 20.5})])
+    printed = [("gpu__time_duration.sum", "ns", 1000), (occupancy, "%", 50.12), (first, "%", 30.5)]
+    write(run / "details", details_text(printed))
+    wh.ingest(run)
+    assert rows(wh, "SELECT occupancy_pct, dram_pct FROM launch_counters") == [(50.1234, 30.5)]
+
+
 def test_counters_that_differ_between_architectures(wh, run):
     executed = "smsp__sass_thread_inst_executed_op_{}_pred_on.sum".format
     hardware = {

@@ -36,22 +36,27 @@ wanted AS (
     SELECT counter, 0, counter FROM named
 ),
 
+exports AS (
+    SELECT source_id, row_number() OVER (ORDER BY export_order, source_id) AS exactness
+    FROM _captures
+),
+
 chosen AS (
     SELECT
-        r.run,
         r.source_id,
         r.counters_record_id,
         w.counter,
-        arg_min(m.value, (w.choice, r.export_order, m.source_id)) AS value
+        -- By choice, then by export. One number is quicker to compare than a pair.
+        arg_min(m.value, (w.choice::BIGINT << 32) + e.exactness) AS value
     FROM metrics AS m
-    JOIN wanted AS w USING (name)
-    JOIN exported_records AS r USING (record_id)
+    INNER JOIN wanted AS w USING (name)
+    INNER JOIN exports AS e ON m.source_id = e.source_id
+    INNER JOIN exported_records AS r ON m.record_id = r.record_id
     GROUP BY ALL
 ),
 
 measured AS (
     SELECT
-        run,
         source_id,
         counters_record_id,
         max(if(counter = 'occupancy_pct', value, NULL)) AS occupancy_pct,
