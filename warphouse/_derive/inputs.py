@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from warphouse._derive.index import DerivedFile
 from warphouse._derive.places import Places
+from warphouse._derive.registry import HOLDINGS
 from warphouse._derive.units import Unit
 from warphouse._hashing import make_id
 from warphouse._store.log import DataFile, Snapshot
@@ -69,6 +70,9 @@ class Inputs:
         return schema
 
     def _provide(self, connection: duckdb.DuckDBPyConnection, name: str, wanted: Wanted) -> None:
+        if name == HOLDINGS:
+            add_table(connection, name, self._holdings(wanted))
+            return
         if name not in tables():
             connection.execute(f"CREATE TABLE {name} AS {views()[name].sql}")
             return
@@ -79,6 +83,12 @@ class Inputs:
             add_table(connection, name, self._loaded(name, files, wanted))
         else:
             connection.execute(f"CREATE VIEW {name} WITH (defer_binding) AS {self._scan(name, files, wanted)}")
+
+    def _holdings(self, wanted: Wanted) -> pa.Table:
+        files = self._snapshot.files.values()
+        held = {(source, file.table) for file in files for source in wanted.sources.intersection(file.sources)}
+        schema = pa.schema({"source_id": pa.int64(), "table_name": pa.string()})
+        return pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in held], schema)
 
     def _loaded(self, table: str, files: Sequence[DataFile], wanted: Wanted) -> pa.Table:
         rows = pa.concat_tables(self.read(file).select(arrow_schema(table).names) for file in files)

@@ -22,6 +22,8 @@ SHARED_CODE = (
     SCHEMA / "categories.csv",
     *sorted((RULES / "common").glob("*.*")),
 )
+# A rule may read this like a table. It has a row for each `source_id` and each `table_name` that the source has rows in.
+HOLDINGS = "holdings"
 
 
 class Scope(Enum):
@@ -92,10 +94,7 @@ DERIVATIONS = (
     Derivation(
         "signatures",
         Scope.SOURCE,
-        reads=(
-            *("_sources", "_group_totals", "_spellings", "metrics", "problems"),
-            *("copies", "graph_launches", "_functions", "_compilations"),
-        ),
+        reads=("_sources", "_group_totals", "_spellings", HOLDINGS, "problems", "_functions", "_compilations"),
         steps=("signatures",),
         large_with=("_functions", "_compilations"),
     ),

@@ -25,9 +25,7 @@ launched AS (
 ),
 
 other_work AS (
-    SELECT source_id FROM copies
-    UNION
-    SELECT source_id FROM graph_launches
+    SELECT source_id FROM holdings WHERE table_name IN ('copies', 'graph_launches')
 ),
 
 code AS (
@@ -47,7 +45,7 @@ SELECT
     launched.first_device,
     launched.last_device,
     launched.has_replays,
-    source_id IN (SELECT DISTINCT source_id FROM metrics) AS has_metrics,
+    source_id IN (SELECT source_id FROM holdings WHERE table_name = 'metrics') AS has_metrics,
     _sources.launch_count > 0 OR source_id IN (FROM other_work) AS has_gpu_work,
     source_id IN (SELECT source_id FROM problems WHERE severity = 'error') AS is_damaged,
     code_hashes.code_hash
