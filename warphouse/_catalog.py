@@ -8,13 +8,14 @@ import shutil
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from warphouse._derive import current
+from warphouse._derive import current, database
 from warphouse._derive.index import IN_WAREHOUSE, Shelf
 from warphouse._derive.places import Places, cache_folder
 from warphouse._derive.registry import INGEST, SHARED_CODE, builtin_tools_view, import_rules, versioned_names
@@ -49,14 +50,20 @@ def _definitions_id() -> int:
     return make_id(duckdb.__version__, *(part for path in files for part in (path.name, path.read_bytes())))
 
 
-# What `publish` does first whatever was committed, and keeps for the life of the process.
-PREPARATIONS: tuple[Callable[[], object], ...] = (
-    partial(import_module, "duckdb"),
-    partial(import_module, "warphouse._derive.building"),
-    partial(versioned_names, ()),
-    _definitions_id,
-    import_rules,
-)
+@contextmanager
+def preparations() -> Iterator[Sequence[Callable[[], object]]]:
+    """What `publish` does first whatever was committed. Any of it may be done ahead of time."""
+    try:
+        yield (
+            partial(import_module, "duckdb"),
+            partial(import_module, "warphouse._derive.building"),
+            partial(versioned_names, ()),
+            database.open_ahead,
+            _definitions_id,
+            import_rules,
+        )
+    finally:
+        database.close_unused()
 
 
 def _stamp(places: Places, head: tuple[int, str]) -> list[object]:
@@ -202,6 +209,13 @@ def _attach_empty_in_memory(connection: DuckDBPyConnection) -> dict[str, Any]:
     return built
 
 
+def _open_staged(home: LocalBackend, staged: Path, closing: ExitStack) -> tuple[DuckDBPyConnection, dict[str, Any]]:
+    """A copy of the catalog if it is ours, since most of its views stay as they are. Otherwise an empty one."""
+    connection = closing.enter_context(engine())
+    copied = _attach_copy(connection, home.root / NAME, staged) if _checksum_if_ours(home) else None
+    return connection, copied or _attach_empty(connection, staged)
+
+
 def _rebuild(log: Log, folder: Path, derive: Callable[[Log, Places], Sequence[DataFile]]) -> None:
     """Build beside the catalog and rename into place, so that an open shell neither blocks nor sees the change."""
     home = LocalBackend(folder)
@@ -209,15 +223,15 @@ def _rebuild(log: Log, folder: Path, derive: Callable[[Log, Places], Sequence[Da
     with _locked(home):
         home.make_folder(staged.parent)
         places = Places(log.backend)
-        derived = derive(log, places)
-        places.fetch([*log.snapshot.files.values(), *derived])
-        earlier = _checksum_if_ours(home)
         try:
-            with engine() as connection:
-                copied = _attach_copy(connection, target, staged) if earlier else None
-                _fill(connection, log, places, copied or _attach_empty(connection, staged), derived, places.local_path)
+            with ExitStack() as closing, ThreadPoolExecutor(1) as executor:
+                opening = executor.submit(_open_staged, home, staged, closing)  # Deriving often leaves a core idle.
+                derived = derive(log, places)
+                places.fetch([*log.snapshot.files.values(), *derived])
+                connection, built = opening.result()
+                _fill(connection, log, places, built, derived, places.local_path)
                 connection.execute(f"CHECKPOINT {ATTACHED}")
-            if not earlier:
+            if not (earlier := _checksum_if_ours(home)):
                 _set_aside_edits(home)
             home.put(_CHECKSUMS, f"{checksum(staged.read_bytes())} {earlier or ''}".encode())
             home.share(staged)

@@ -82,7 +82,7 @@ class Warehouse:
         Raises IngestError if a file was refused, once the others are stored. `progress` is called with the bytes read
         so far and in all. `scheduler` is the address of a Dask cluster to read on.
         """
-        from warphouse._catalog import PREPARATIONS, publish
+        from warphouse._catalog import preparations, publish
         from warphouse._pipeline.cluster import cluster_workers
         from warphouse._pipeline.discovery import discover
         from warphouse._pipeline.ingesting import Ingest, Options
@@ -93,10 +93,11 @@ class Warehouse:
         log = self._log()
         stored = {source.path for source in log.refresh().sources.values()}
         candidates = discover([os.fspath(path) for path in paths], run, labels, pattern, stored)
-        with cluster_workers(scheduler) as cluster:
-            options = Options(replace, strict, decimal, progress, cluster, PREPARATIONS)
-            summary = IngestSummary(Ingest(log, options).run(candidates))
-        publish(log)
+        with preparations() as chores:
+            with cluster_workers(scheduler) as cluster:
+                options = Options(replace, strict, decimal, progress, cluster, chores)
+                summary = IngestSummary(Ingest(log, options).run(candidates))
+            publish(log)
         if summary.with_status("refused"):
             raise IngestError(summary)
         return summary

@@ -3,14 +3,16 @@
 import shutil
 from pathlib import Path
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from traces import span, trace
 
 import warphouse
 from helpers import K, column, listing_text, ncu_raw, nsys, rows, torch, write
 from warphouse import _catalog
-from warphouse._derive import building, current, inputs, registry
+from warphouse._derive import building, current, database, inputs, registry
 from warphouse._derive.places import Places
 from warphouse._store.engine import engine
 from warphouse._store.log import Commit
@@ -148,12 +150,12 @@ def test_a_derivation_sees_only_its_own_rows_of_a_shared_file(copy, monkeypatch,
     log, places = copy._log(), Places(copy._backend)
     totals = [file for file in current.in_warehouse(log, places) if file.table == "_group_totals"]
     own = column(copy, "SELECT source_id FROM sources WHERE run = 'b' AND tool = 'nsys'")
-    with engine() as database:
-        shown = inputs.Inputs(database, log.snapshot, places)
+    with engine() as connection:
+        shown = inputs.Inputs(connection, log.snapshot, places)
         shown.derived["_group_totals"] = totals
         schema = shown.schema_with(["_launch_records", "_group_totals"], inputs.Wanted(frozenset("b"), frozenset(own)))
-        assert database.execute(f"SELECT duration_ns FROM {schema}._launch_records").fetchall() == [(2000,)]
-        assert database.execute(f"SELECT total_ns FROM {schema}._group_totals").fetchall() == [(2000,)]
+        assert connection.execute(f"SELECT duration_ns FROM {schema}._launch_records").fetchall() == [(2000,)]
+        assert connection.execute(f"SELECT total_ns FROM {schema}._group_totals").fetchall() == [(2000,)]
         every = shown.query_whole("_group_totals", "SELECT total_ns FROM _group_totals ORDER BY ALL")
     assert every == [(1000,), (1100,), (2000,), (2100,)]
 
@@ -163,3 +165,26 @@ def test_a_derivation_needs_only_what_earlier_ones_build():
     for place, derivation in enumerate(registry.DERIVATIONS):
         later = {table for each in registry.DERIVATIONS[place:] for table in each.tables}
         assert not derivation.needs & later, derivation.name
+
+
+def test_a_trace_with_copies_and_no_kernel_is_a_capture(wh, run):
+    events = [
+        span("user_annotation", "ProfilerStep#1", 100, 50),
+        span("cuda_runtime", "cudaMemcpyAsync", 110, 1, {"correlation": 1}),
+        span("gpu_memcpy", "Memcpy HtoD", 120, 10, {"correlation": 1, "device": 0, "stream": 7}),
+    ]
+    wh.ingest(trace(run / "copies.json", events))
+    assert rows(wh, "SELECT shows_work FROM _captures") == [(True,)]
+
+
+def test_a_database_that_was_opened_ahead_is_used_once_or_closed():
+    with _catalog.preparations() as chores:
+        for chore in chores:
+            chore()
+        [unused] = database._opened_ahead
+    with pytest.raises(duckdb.ConnectionException):
+        unused.execute("SELECT 1")
+    database.open_ahead()
+    [ahead] = database._opened_ahead
+    with database.take() as first, database.take() as second:
+        assert first is ahead and second is not ahead

@@ -7,22 +7,21 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from warphouse._derive import steps
+from warphouse._derive import database, steps
 from warphouse._derive.filing import UNIT_COLUMN, Result, with_units
 from warphouse._derive.index import Built, DerivedFile, Index, Shelf
 from warphouse._derive.inputs import Inputs, Wanted
 from warphouse._derive.places import Places
-from warphouse._derive.registry import DERIVATIONS, Derivation, Scope, builtin_tools_view, versioned_names
+from warphouse._derive.registry import DERIVATIONS, Derivation, Scope, versioned_names
 from warphouse._derive.scheduling import Work, run_in_order
 from warphouse._derive.units import Unit, Units
 from warphouse._hashing import checksum
 from warphouse._parallel import in_threads, worker_count
-from warphouse._store.engine import engine, limit_memory, with_enough_memory
+from warphouse._store.engine import limit_memory, with_enough_memory
 from warphouse._store.log import Snapshot
 from warphouse._store.parquet import distinct_ids, encode, unite
 from warphouse._store.rewrite import small_batches
 from warphouse.errors import StoreError
-from warphouse.schema._definitions import scalar_macros
 from warphouse.schema._statements import category_statements
 
 # DuckDB spills to disk beyond this, so that deriving a long run takes no more memory than reading it.
@@ -50,15 +49,14 @@ class Builder:
     def __init__(self, snapshot: Snapshot, places: Places, shelf: Shelf, index: Index) -> None:
         self._places, self._shelf, self._index = places, shelf, index
         self._threads = worker_count()
-        self._database = engine()
+        self._database = database.take()
         self._inputs = Inputs(self._database, snapshot, places)
         self._units = Units(snapshot, self._inputs.query_whole)
 
     def build(self, present: set[str]) -> None:
         """`present` is the derived files that exist."""
         with self._database:
-            macros = [*category_statements(self._places.own_rules), *(macro.sql for macro in scalar_macros())]
-            self._database.execute(";".join([builtin_tools_view(), *macros]))
+            self._database.execute(";".join(category_statements(self._places.own_rules)))
             limit_memory(self._database, _MEGABYTES_PER_THREAD * max(self._threads, 2))
             self._database.execute("SET threads = 1")
             run_in_order(DERIVATIONS, lambda derivation: self._plan(derivation, present), self._threads)

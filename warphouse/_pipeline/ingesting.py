@@ -34,7 +34,7 @@ class Options(NamedTuple):
     decimal: str | None = None  # `point` or `comma`.
     progress: Callable[[int, int], None] | None = None  # Hears of the bytes read so far, and in all.
     cluster: Workers | None = None
-    chores: Sequence[Callable[[], object]] = ()  # What may be done ahead of time, while workers read.
+    chores: Sequence[Callable[[], object]] = ()  # What may be done ahead of time, on a core that has nothing to read.
 
 
 def _survey_here(calls: Sequence[tuple[Candidate, Source | None, str | None, bool]]) -> Iterator[Surveyed | FileResult]:
