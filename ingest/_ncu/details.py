@@ -1,17 +1,29 @@
 """Nsight Compute's details page as CSV: one row per metric or rule of each launch."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from warphouse.errors import ReadError
 from warphouse.ingest import Input, Output, Reader
-from warphouse.ingest._arrays import factorize, first_rows, flat, map_distinct
+from warphouse.ingest._arrays import factorize, first_rows, flat, integers, map_distinct
 from warphouse.ingest._ncu import TOOL, VERSION, pages
-from warphouse.ingest._ncu.tables import HINTS, Part, locator, names_launches, other_cells, read_part, split_tables
-from warphouse.ingest._text.numbers import NumberReader, whole_number
-from warphouse.ingest._text.tables import RowShape, find_header
+from warphouse.ingest._ncu.folding import fold
+from warphouse.ingest._ncu.tables import (
+    HINTS,
+    Part,
+    locator,
+    names_launches,
+    other_cells,
+    part_bytes,
+    part_rows,
+    split_tables,
+)
+from warphouse.ingest._text.numbers import NumberReader, whole_numbers
+from warphouse.ingest._text.tables import Header, RowShape, clean_rows, find_header
 from warphouse.schema._arrow import concatenate
 
 _METRIC_KEYS = ("metric name", "metric unit", "section name", "body item label")
@@ -22,6 +34,9 @@ _RULE_COLUMNS = {
     "rule description": "message",
     "estimated speedup type": "speedup_kind",
 }
+_ROW_KEYS = {*_METRIC_KEYS, *_RULE_COLUMNS, "metric value", "estimated speedup"}  # The rest describe the launch.
+
+Columns = dict[str, pa.Array]
 
 
 def _accepts(keys: list[str]) -> bool:
@@ -46,6 +61,35 @@ def _filled(column: Any) -> Any:
     return np.array([bool(value) for value in values])[codes]
 
 
+def _shape(header: Header) -> RowShape:
+    keys = header.keys
+    repeating = frozenset(range(len(keys))) - {keys.index("metric value")}
+    needed = max(keys.index(key) for key in ("id", "metric name", "metric unit", "metric value")) + 1
+    return RowShape(header, keys.index("id"), needed, repeating)
+
+
+def _columns(header: Header, tables: list[pa.Table]) -> Columns:
+    rows = concatenate(tables, pa.schema((name, pa.string()) for name in tables[0].column_names))
+    return {key: flat(rows[str(index)]) for index, key in enumerate(header.keys)}
+
+
+def _read_folded(data: bytes, header: Header) -> tuple[Columns, Columns] | None:
+    """The fast way, for rows as Nsight Compute prints them: a row of each launch, and the short form of every row."""
+    naming_cells = next(index for index, key in enumerate(header.keys) if key in _ROW_KEYS)
+    if header.keys[0] != "id" or header.delimiter != "," or not (folded := fold(data, naming_cells)):
+        return None
+    short_header = replace(header, cells=(header.cells[0], *header.cells[naming_cells:]))
+    first_tables = clean_rows(folded.first_rows, _shape(header))
+    if first_tables is None:
+        return None
+    short_tables: list[pa.Table] = []
+    for rows in folded.short_rows:
+        if (tables := clean_rows(rows, _shape(short_header))) is None:
+            return None
+        short_tables += tables
+    return _columns(header, first_tables), _columns(short_header, short_tables)
+
+
 class NcuDetails(Reader):
     format = "ncu-details"
     tool = TOOL
@@ -62,22 +106,23 @@ class NcuDetails(Reader):
         keys = part.header.keys
         if "metric unit" not in keys:
             raise ReadError("it has no Metric Unit column. Export the page again", offset=part.header.line.start)
-        value_column = keys.index("metric value")
-        repeating = frozenset(range(len(keys))) - {value_column}
-        needed = max(value_column, *(keys.index(key) for key in ("id", "metric name", "metric unit"))) + 1
-        shape = RowShape(part.header, keys.index("id"), needed, repeating)
-        data, tables = read_part(file, part, shape, out)
-        if not tables:
+        data, shape = part_bytes(file, part, out), _shape(part.header)
+        if folded := _read_folded(data, part.header):
+            naming, column = folded
+        elif tables := part_rows(file, part, data, shape, out):
+            naming = column = _columns(part.header, tables)
+        else:
             return
-        rows = concatenate(tables, pa.schema((name, pa.string()) for name in tables[0].column_names))
-        column = {key: flat(rows[str(index)]) for index, key in enumerate(keys)}
         launch, ids = factorize(column["id"])
-        numbered = [whole_number(each) for each in ids]
+        printed_ids = pa.array(ids, pa.string())
+        numbered = whole_numbers(printed_ids)
         locate = locator(data, part, ids)
-        if None in numbered:
-            raise ReadError("the ID is not a whole number. Export the page again", offset=locate(numbered.index(None)))
-        positions, first = np.array(numbered) + (part.table << 32), first_rows(launch, len(ids))
-        numbers = NumberReader(file.decimal_mark, lambda: other_cells(file, part, shape, [value_column]), out=out)
+        if numbered.null_count:
+            faulty = numbered.to_pylist().index(None)
+            raise ReadError("the ID is not a whole number. Export the page again", offset=locate(faulty))
+        positions = integers(numbered) + (part.table << 32)
+        value_columns = [keys.index("metric value")]
+        numbers = NumberReader(file.decimal_mark, lambda: other_cells(file, part, shape, value_columns), out=out)
 
         kept = np.flatnonzero(_filled(column["metric name"]))
         blank = pa.nulls(len(launch), pa.string())
@@ -85,7 +130,8 @@ class NcuDetails(Reader):
         metrics = [(pages.metric_name(*label), label[1]) for label in labels]
         cells = pages.Cells(launch[kept], metric[kept], metrics, column["metric value"].take(kept), locate)
         measured = pages.measure(pages.without_repeats(cells), numbers, out)
-        identity = pages.identity_columns({key: cells.take(first) for key, cells in column.items()})
+        first = pc.index_in(printed_ids, naming["id"].cast(pa.string()))
+        identity = pages.identity_columns({key: cells.take(first) for key, cells in naming.items()})
         pages.add_launches(positions, identity, measured, out)
 
         if "rule name" in column and len(advice := np.flatnonzero(_filled(column["rule name"]))):

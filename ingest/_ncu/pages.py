@@ -16,7 +16,7 @@ from warphouse.ingest import Output
 from warphouse.ingest._arrays import Integers, distinct_rows, factorize, first_rows, map_distinct, nullable, rounded
 from warphouse.ingest._launches.linking import PATH_SEPARATOR
 from warphouse.ingest._launches.names import without_range
-from warphouse.ingest._text.numbers import NumberReader, whole_number
+from warphouse.ingest._text.numbers import NumberReader, whole_number, whole_numbers
 from warphouse.ingest._text.units import base_unit, scale
 from warphouse.schema._arrow import coded
 
@@ -94,10 +94,15 @@ class Measured:
     def _is_sorted(self) -> bool:
         return bool((self.metric[:-1] <= self.metric[1:]).all())
 
-    def rows_of(self, code: int) -> NDArray[Any]:
-        if self._is_sorted:  # As a raw page's cells are.
-            return np.arange(*np.searchsorted(self.metric, np.array([code, code + 1], self.metric.dtype)))
-        return np.flatnonzero(self.metric == code)
+    def rows_of(self, *codes: int) -> NDArray[Any]:
+        """The cells of these metrics."""
+        wanted = np.array(codes, self.metric.dtype)
+        if codes and self._is_sorted:  # As a raw page's cells are.
+            firsts, afters = (np.searchsorted(self.metric, wanted, side) for side in ("left", "right"))
+            return np.concatenate(list(map(np.arange, firsts, afters)))
+        is_wanted = np.zeros(len(self.metrics), bool)
+        is_wanted[wanted] = True
+        return np.flatnonzero(is_wanted.take(self.metric))
 
     def of(self, count: int, *names: str) -> NDArray[np.float64]:
         """Per launch, the value of the first of these metrics that it has."""
@@ -114,11 +119,13 @@ def measure(cells: Cells, numbers: NumberReader, out: Output) -> Measured:
     printed = (numbers.read_columns if isinstance(cells.printed, list) else numbers.read)(
         cells.printed, lambda row: cells.metrics[cells.metric[row]], lambda row: cells.locate(cells.launch[row])
     )
-    values, factors = printed.values, np.array([base_unit(unit)[1] for _, unit in cells.metrics])
-    scaled = np.flatnonzero((factors != 1).take(cells.metric))
+    values = printed.values
+    measured = Measured(cells.launch, cells.metric, cells.metrics, values, printed.texts)
+    factors = np.array([base_unit(unit)[1] for _, unit in cells.metrics])
+    scaled = measured.rows_of(*np.flatnonzero(factors != 1))
     values[scaled] = scale(values[scaled], factors[cells.metric[scaled]])
     if printed.texts is not None:
-        worded = np.flatnonzero(pc.is_valid(printed.texts).to_numpy(zero_copy_only=False))
+        worded = pc.indices_nonzero(printed.texts.is_valid()).to_numpy()
         measures = np.array(
             [bool(unit) and not name.startswith(("launch__", "numa__")) for name, unit in cells.metrics]
         )
@@ -133,16 +140,16 @@ def measure(cells: Cells, numbers: NumberReader, out: Output) -> Measured:
                 )
                 out.problem(message, offset=cells.locate(cells.launch[rows[0]]))
             values[rows] = np.nan
-    return Measured(cells.launch, cells.metric, cells.metrics, values, printed.texts)
+    return measured
 
 
 def without_repeats(cells: Cells) -> Cells:
     """Sections repeat each other's metrics. Keep the first of each launch's."""
     name_codes, names = factorize([name for name, _ in cells.metrics])
     pairs = cells.launch.astype(np.int64) * len(names) + name_codes[cells.metric]
-    if np.diff(np.sort(pairs)).all():
+    _, keep = distinct_rows(pairs)
+    if len(keep) == len(pairs):
         return cells
-    keep = np.sort(np.unique(pairs, return_index=True)[1])
     return Cells(cells.launch[keep], cells.metric[keep], cells.metrics, cells.printed.take(keep), cells.locate)
 
 
@@ -153,7 +160,7 @@ def identity_columns(printed: dict[str, Any]) -> dict[str, Any]:
         return next((printed[key] for key in keys if key in printed), None)
 
     def number(cells: Any) -> Any:
-        return None if cells is None else map_distinct(cells, whole_number, pa.int64())
+        return None if cells is None else whole_numbers(cells)
 
     columns = {
         "native_id": number(column("id")),
@@ -261,7 +268,7 @@ def add_launches(
     )
     out.add(
         "metrics",
-        record_id=pa.array(out.record_id(positions)).take(measured.launch),
+        record_id=pc.take(out.record_id(positions), measured.launch, boundscheck=False),
         name=coded(measured.metric, [name for name, _ in measured.metrics]),
         value=nullable(measured.values, ~np.isnan(measured.values)),
         unit=coded(measured.metric, [base_unit(unit)[0] for _, unit in measured.metrics]),

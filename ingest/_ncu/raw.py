@@ -1,15 +1,19 @@
 """Nsight Compute's raw page as CSV, from the command line or the GUI: one row per launch, one column per metric."""
 
+import io
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import replace
+from functools import lru_cache
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from warphouse.errors import ReadError
 from warphouse.ingest import Input, Output, Reader, Span
-from warphouse.ingest._arrays import integers
+from warphouse.ingest._arrays import flat, integers
 from warphouse.ingest._ncu import TOOL, VERSION, pages
 from warphouse.ingest._ncu.tables import (
     HINTS,
@@ -18,11 +22,12 @@ from warphouse.ingest._ncu.tables import (
     locator,
     names_launches,
     other_cells,
-    read_part,
+    part_bytes,
+    part_rows,
     split_tables,
 )
 from warphouse.ingest._text.decoding import as_text
-from warphouse.ingest._text.numbers import NumberReader
+from warphouse.ingest._text.numbers import SAMPLE_ROWS, NumberReader
 from warphouse.ingest._text.tables import Header, RowShape, find_header, header_key, lines_with_offsets, split_cells
 from warphouse.ingest._text.units import split_unit
 
@@ -60,7 +65,7 @@ def _accepts(keys: list[str]) -> bool:
     return any("__" in key for key in keys) or sum(_summary_metric(key) is not None for key in keys) > 1
 
 
-def _units_row(file: Input, header: Header) -> tuple[list[str] | None, int]:
+def _units_row(file: Input, header: Header) -> tuple[tuple[str, ...], int]:
     """The command line's second row, and where the launches begin. The GUI puts units in brackets instead."""
     start = header.line.end
     naming = [index for index, key in enumerate(header.keys) if key == "id" or key in NAME_KEYS]
@@ -68,19 +73,20 @@ def _units_row(file: Input, header: Header) -> tuple[list[str] | None, int]:
         cells = split_cells(as_text(line), header.delimiter) or []
         if len(cells) >= len(header.cells) and any(cell.strip() for cell in cells):
             names_launch = any(cells[index].strip() for index in naming)
-            return (None, start) if names_launch else (cells, offset + len(line))
-    return None, start
+            return ((), start) if names_launch else (tuple(cells), offset + len(line))
+    return (), start
 
 
-def _add(
-    labels: Sequence[str],
-    units: Sequence[str] | None,
-    columns: Sequence[Any],
-    table: int,
-    numbers: NumberReader,
-    locate: Callable[[int], int],
-    out: Output,
-) -> None:
+class _Layout(NamedTuple):
+    """What each column holds."""
+
+    identity: dict[str, int]  # The columns that describe a launch, by their lower-case headers.
+    metric_columns: list[int]
+    metrics: list[tuple[str, str]]  # The name and the printed unit of each of those.
+
+
+@lru_cache(maxsize=1)  # Each part of a table asks again.
+def _layout(labels: tuple[str, ...], units: tuple[str, ...]) -> _Layout:
     named = [_name_and_unit(label) for label in labels]
     if units:
         named = [(name, unit or printed.strip()) for (name, unit), printed in zip(named, units, strict=False)]
@@ -90,17 +96,40 @@ def _add(
         if metric := _summary_metric(label):
             first_of.setdefault(metric, index)
     chosen = sorted((index, name) for name, index in first_of.items() if _is_metric(name))
-    identity = {
-        header_key(name): cells for (name, _), cells in zip(named, columns, strict=True) if not _is_metric(name)
-    }
-    launches, count = pages.identity_columns(identity), len(columns[0])
+    return _Layout(
+        identity={header_key(name): index for index, (name, _) in enumerate(named) if not _is_metric(name)},
+        metric_columns=[index for index, _ in chosen],
+        metrics=[(name, named[index][1]) for index, name in chosen],
+    )
+
+
+def _numeric_columns(data: bytes, header: Header, layout: _Layout, numbers: NumberReader) -> frozenset[int]:
+    """The metrics that the part's first rows print as plain numbers."""
+    lines = islice(io.BytesIO(data), SAMPLE_ROWS)
+    rows = [split_cells(as_text(line), header.delimiter) or [] for line in lines]
+    if len(rows) < SAMPLE_ROWS or any(len(cells) < len(header.cells) for cells in rows):
+        return frozenset()
+    sample = [[cells[index] for index in layout.metric_columns] for cells in rows]
+    return frozenset(layout.metric_columns[index] for index in numbers.plain_columns(sample))
+
+
+def _add(
+    layout: _Layout,
+    columns: Sequence[Any],
+    table: int,
+    numbers: NumberReader,
+    locate: Callable[[int], int],
+    out: Output,
+) -> None:
+    launches = pages.identity_columns({key: columns[index] for key, index in layout.identity.items()})
     if launches["native_id"].null_count:
         raise ReadError("an ID is not a whole number. Export the page again", offset=locate(0))
+    launch_count, metric_count = len(columns[0]), len(layout.metrics)
     cells = pages.Cells(
-        np.tile(np.arange(count, dtype=np.int32), len(chosen)),
-        np.repeat(np.arange(len(chosen), dtype=np.int32), count),
-        [(name, named[index][1]) for index, name in chosen],
-        [columns[index] for index, _ in chosen],
+        np.tile(np.arange(launch_count, dtype=np.int32), metric_count),
+        np.repeat(np.arange(metric_count, dtype=np.int32), launch_count),
+        layout.metrics,
+        [columns[index] for index in layout.metric_columns],
         locate,
     )
     pages.add_launches(
@@ -128,15 +157,19 @@ class NcuRaw(Reader):
             part = part._replace(span=Span(min(first_launch, part.span.end), part.span.end))
         if units and first_launch >= file.size:
             out.problem("the table has a header but no launches", offset=header.line.start)
-        data, tables = read_part(file, part, shape, out)
+        layout = _layout(header.cells, units)
+        numbers = NumberReader(
+            file.decimal_mark, lambda: other_cells(file, part, shape, layout.metric_columns), out=out
+        )
+        data = part_bytes(file, part, out)
+        numeric = _numeric_columns(data, header, layout, numbers)
+        tables = part_rows(file, part, data, replace(shape, numeric=numeric), out)
         if not tables:
             return
-        rows = pa.concat_tables(tables).combine_chunks()
-        metric_columns = [i for i, label in enumerate(header.cells) if _is_metric(label) or _summary_metric(label)]
-        numbers = NumberReader(file.decimal_mark, lambda: other_cells(file, part, shape, metric_columns), out=out)
-        columns = [column.chunk(0) for column in rows.columns]
+        rows = pa.concat_tables(tables)
+        columns = [column if column.type == pa.float64() else flat(column) for column in rows.columns]
         locate = locator(data, part, columns[shape.key].to_pylist())
-        _add(header.cells, units, columns, part.table, numbers, locate, out)
+        _add(layout, columns, part.table, numbers, locate, out)
 
 
 class NcuTransposed(Reader):
@@ -169,7 +202,8 @@ class NcuTransposed(Reader):
         labels, columns = [row[0] for row in rows], [pa.array(row[1:], pa.string()) for row in rows]
         if not _accepts([header_key(label) for label in labels]):
             raise ReadError("it has no metrics. Export the page again")
-        _add(labels, None, columns, 0, NumberReader(file.decimal_mark, out=out), lambda _: start.start(), out)
+        numbers = NumberReader(file.decimal_mark, out=out)
+        _add(_layout(tuple(labels), ()), columns, 0, numbers, lambda _: start.start(), out)
 
 
 READERS = [NcuRaw(), NcuTransposed()]

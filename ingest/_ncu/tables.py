@@ -55,15 +55,19 @@ def split_tables(file: Input, accepts: Callable[[list[str]], bool]) -> list[Part
     return parts
 
 
-def read_part(file: Input, part: Part, shape: RowShape, out: Output) -> tuple[bytes, list[pa.Table]]:
+def part_bytes(file: Input, part: Part, out: Output) -> bytes:
     data = file.read(part.span)
     report_error_banners(file.read(part.chatter), part.chatter.start, out)
     if b"=" in data:
         report_error_banners(data, part.span.start, out)
+    return data
+
+
+def part_rows(file: Input, part: Part, data: bytes, shape: RowShape, out: Output) -> list[pa.Table]:
     tables = read_rows(data, part.span.start, shape, out)
     if not tables and part.span.end >= file.size and part.span.start <= part.header.line.end:
         out.problem("the table has a header but no launches", offset=part.header.line.start)
-    return data, tables
+    return tables
 
 
 def locator(data: bytes, part: Part, ids: Sequence[str]) -> Callable[[int], int]:

@@ -6,7 +6,8 @@ the metric can be, and are refused if neither tells.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 
 from warphouse.errors import ReadError
 from warphouse.ingest import Output
-from warphouse.ingest._arrays import flat, nullable
+from warphouse.ingest._arrays import flat, map_distinct, nullable
 from warphouse.ingest._text.units import base_unit
 from warphouse.schema._arrow import coded
 
@@ -25,7 +26,9 @@ _SPACES = " \u00a0\u202f\u2009'\u2019"
 _DECORATION = r"^\s*(?:\(!\))?\s*\+?|\s*(?:%|\([^!].*|\{\d+\})?\s*$"  # Flags, instance lists and instance counts.
 _NO_VALUE = r"(?i)^(?:|-+|n/?a|-?nan|none|null|no data|#n/a|-?inf|\.\.\.|\(.*)$"
 _PLAIN = r"^-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?$"
-_SAMPLE_ROWS = 16
+_GROUPED = r"^-?[0-9]{1,3}(,[0-9]{3})+(\.[0-9]+)?$"
+_DIGITS = r"^[0-9]{1,18}$"
+SAMPLE_ROWS = 16
 _COUNTS = {"ns", "byte", "cycle", "inst", "sector", "request", "thread", "block", "warp", "byte/block"}
 _WHOLE_METRIC = re.compile(r"\.(sum|max|min)$|^device__attribute|^launch__(?!waves|occupancy)")
 
@@ -93,6 +96,23 @@ def _mark_from_metric(cell: str, name: str, unit: str) -> str | None:
     return shown if "pct_of_peak" in name else None
 
 
+def _plain_values(column: pa.Array) -> Floats | float | None:
+    """None unless each cell is a plain number with a decimal point."""
+    if column.type != pa.float64():
+        # Arrow words an error for every cell that fails, and many columns are constant, so one cell is tried first.
+        first = column[0]
+        if not re.fullmatch(_PLAIN, first.as_py()):
+            return None
+        if first == column[-1] and not pc.not_equal(column, first).true_count:
+            return float(first.as_py())
+        try:
+            column = column.cast(pa.float64())
+        except pa.ArrowInvalid:
+            return None
+    values: Floats = column.to_numpy(zero_copy_only=False)
+    return values
+
+
 class Numbers(NamedTuple):
     values: Floats  # NaN where a cell holds no number.
     texts: pa.Array | None  # The cells that hold text, and NULL elsewhere.
@@ -115,6 +135,7 @@ class NumberReader:
         self._out = out
         self._decimal, self._elsewhere, self._usual = decimal, elsewhere, usual
         self._evidence: Counter[str] = Counter({".": 0, ",": 0})
+        self._is_sampled = False
 
     def _decide(self) -> str | None:
         if not self._evidence.total():
@@ -139,28 +160,38 @@ class NumberReader:
             self._out.problem(message, offset=offset, severity="warning")
             self._out = None  # Once is enough.
 
+    def _take_sample(self, cells: pa.Array) -> None:
+        self._evidence.update(_read_both_ways(pc.unique(cells)).evidence())
+        self._is_sampled = True
+
+    def _shows_point(self) -> bool:
+        return (self._decimal or _verdict(self._evidence)) == "." and not self._is_overruled()
+
+    def plain_columns(self, rows: Sequence[Sequence[str]]) -> list[int]:
+        """Given a table's first `SAMPLE_ROWS` rows, the columns that may reach `read_columns` as doubles."""
+        cells = pa.array(list(chain.from_iterable(rows)), pa.string())
+        self._take_sample(cells)
+        # With thousands separators, any column may stop being plain further down.
+        if not self._shows_point() or pc.match_substring_regex(pc.unique(cells), _GROUPED).true_count:
+            return []
+        is_plain = _mask(pc.match_substring_regex(cells, _PLAIN)).reshape(len(rows), -1)
+        return np.flatnonzero(is_plain.all(axis=0)).tolist()
+
     def read_columns(
         self, columns: list[pa.Array], describe: Callable[[int], tuple[str, str]], locate: Callable[[int], int]
     ) -> Numbers:
         """Like `read` on the columns end to end. Once the first rows show a decimal point, most columns are one cast."""
-        if (count := len(columns[0])) > _SAMPLE_ROWS:
-            sample = pc.unique(pa.concat_arrays([column[:_SAMPLE_ROWS] for column in columns]))
-            self._evidence.update(_read_both_ways(sample).evidence())
-        if count <= _SAMPLE_ROWS or (self._decimal or _verdict(self._evidence)) != "." or self._is_overruled():
+        count = len(columns[0])
+        if count > SAMPLE_ROWS and not self._is_sampled:
+            self._take_sample(pa.concat_arrays([column[:SAMPLE_ROWS] for column in columns]))
+        if not (self._is_sampled and self._shows_point()):
             return self.read(pa.concat_arrays(columns), describe, locate)
         values, hard = np.empty((len(columns), count)), []
-        # Arrow words an error for every cell that fails, and many columns are constant, so one cell is tried first.
-        firsts = pa.concat_arrays([column[:1] for column in columns])
-        plain = pc.if_else(pc.match_substring_regex(firsts, _PLAIN), firsts, None)
-        for index, (column, first) in enumerate(zip(columns, plain.cast(pa.float64()).to_pylist(), strict=True)):
-            if first is None:
+        for index, column in enumerate(columns):
+            if (plain := _plain_values(column)) is None:
                 hard.append(index)
-                continue
-            try:
-                varies = column[0] != column[-1] or pc.not_equal(column, column[0]).true_count
-                values[index] = column.cast(pa.float64()).to_numpy() if varies else first
-            except pa.ArrowInvalid:
-                hard.append(index)
+            else:
+                values[index] = plain
         values[np.isinf(values)] = np.nan
         if not hard:
             return Numbers(values.ravel(), None)
@@ -215,3 +246,11 @@ def whole_number(cell: str) -> int | None:
         rf"(\d+|\d{{1,3}}(?:[,.{_SPACES}]\d{{2,3}})*[,.{_SPACES}]\d{{3}})(?:[.,](?:00?|0{{4,}}))?", cell.strip()
     )
     return int(re.sub(r"\D", "", found[1])) if found and len(found[1]) < 19 else None
+
+
+def whole_numbers(cells: pa.Array) -> pa.Array:
+    """`whole_number` of each cell."""
+    texts = cells.cast(pa.string())
+    if not pc.match_substring_regex(texts, _DIGITS).false_count:
+        return texts.cast(pa.int64())
+    return map_distinct(cells, whole_number, pa.int64())

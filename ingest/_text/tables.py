@@ -5,7 +5,8 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,9 @@ from warphouse.ingest._text.decoding import as_text
 
 _HEADER_SEARCH_BYTES = 65 << 20
 _LONGEST_HEADER = 8 << 20
+# Arrow walks through a block once for each column. A small block stays in the processor's cache meanwhile.
+_BLOCK_BYTES = 1 << 20
+_BLOCK_ROWS = 400  # With fewer, what each column costs in each block outweighs that.
 _QUOTED = re.compile(r'"[^"]*"')
 _ID = re.compile(r"\d[\d.,]*")
 # Programs print bells, backspaces and colours, but none of these.
@@ -45,7 +49,7 @@ class Header:
     delimiter: str
     line: Span  # With its line end.
 
-    @property
+    @cached_property
     def keys(self) -> list[str]:
         return [header_key(cell) for cell in self.cells]
 
@@ -92,6 +96,12 @@ class RowShape:
     needed: int  # Rows may stop early, but not before this many cells.
     repeating: frozenset[int] = frozenset()  # Columns worth reading as dictionaries.
     wanted: tuple[int, ...] | None = None
+    numeric: frozenset[int] = frozenset()  # Columns that come as doubles, if all their cells are plain numbers.
+
+    def arrow_type(self, column: int) -> pa.DataType:
+        if column in self.numeric:
+            return pa.float64()
+        return pa.dictionary(pa.int32(), pa.string()) if column in self.repeating else pa.string()
 
 
 def _parse_with_arrow(data: bytes, shape: RowShape, width: int, others: list[str] | None) -> pa.Table:
@@ -102,15 +112,20 @@ def _parse_with_arrow(data: bytes, shape: RowShape, width: int, others: list[str
         return "skip"
 
     wanted = shape.wanted or range(len(shape.header.cells))
-    types = {str(i): pa.dictionary(pa.int32(), pa.string()) if i in shape.repeating else pa.string() for i in wanted}
+    types = {str(index): shape.arrow_type(index) for index in wanted}
+    block_size = min(max(_BLOCK_BYTES, _BLOCK_ROWS * data.index(b"\n")), len(data) + 1)
     return pyarrow.csv.read_csv(
         pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(column_names=list(map(str, range(width))), use_threads=False, block_size=len(data) + 1),
+        pyarrow.csv.ReadOptions(column_names=list(map(str, range(width))), use_threads=False, block_size=block_size),
         pyarrow.csv.ParseOptions(
             delimiter=shape.header.delimiter, invalid_row_handler=set_aside, ignore_empty_lines=False
         ),
         pyarrow.csv.ConvertOptions(
-            column_types=types, include_columns=list(types), include_missing_columns=True, check_utf8=False
+            column_types=types,
+            include_columns=list(types),
+            include_missing_columns=True,
+            check_utf8=False,
+            null_values=["", "n/a"],
         ),
     )
 
@@ -121,11 +136,12 @@ def _is_padded(line: str, delimiter: str) -> bool:
 
 
 def _has_padded_labels(table: pa.Table, shape: RowShape) -> bool:
-    chunks = (chunk for name in table.column_names if int(name) in shape.repeating for chunk in table[name].chunks)
-    return any(pc.starts_with(chunk.dictionary, " ").true_count for chunk in chunks)
+    labels = (table[str(index)] for index in shape.repeating)
+    distinct = pa.chunked_array([chunk.dictionary for column in labels for chunk in column.chunks], pa.string())
+    return bool(pc.any(pc.starts_with(distinct, " ")).as_py())
 
 
-def _clean_rows(data: bytes, shape: RowShape) -> list[pa.Table] | None:
+def clean_rows(data: bytes, shape: RowShape) -> list[pa.Table] | None:
     """The fast way, for a part that holds nothing but whole rows of at most two widths."""
     tables: list[pa.Table] = []
     expected, others = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))), list[str]()
@@ -145,8 +161,10 @@ def _clean_rows(data: bytes, shape: RowShape) -> list[pa.Table] | None:
         return None
     if any(_has_padded_labels(table, shape) for table in tables):
         return None
-    keys = (key for table in tables for key in table[str(shape.key)].unique().to_pylist())
-    return tables if sum(t.num_rows for t in tables) == expected and all(map(str.isdigit, keys)) else None
+    if sum(table.num_rows for table in tables) != expected:
+        return None
+    keys = (table[str(shape.key)].unique().cast(pa.string()) for table in tables)
+    return None if any(pc.ascii_is_decimal(each).false_count for each in keys) else tables
 
 
 def _fault(line: str, cells: list[str] | None, shape: RowShape) -> str | None:
@@ -218,5 +236,7 @@ def _careful_rows(data: bytes, base: int, shape: RowShape, out: Output) -> list[
 
 
 def read_rows(data: bytes, base: int, shape: RowShape, out: Output) -> list[pa.Table]:
-    """A part's rows as text, in columns named by their index. Rows of different widths may be in different tables."""
-    return _clean_rows(data, shape) or _careful_rows(data, base, shape, out)
+    """A part's rows, in columns named by their index. Rows of different widths may be in different tables."""
+    if shape.numeric and (tables := clean_rows(data, shape)):
+        return tables
+    return clean_rows(data, replace(shape, numeric=frozenset())) or _careful_rows(data, base, shape, out)
