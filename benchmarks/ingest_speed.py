@@ -9,6 +9,7 @@ import time
 from argparse import Namespace
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import xxhash
 from grow import Totals, grow, parquet_export
@@ -37,6 +38,9 @@ _RACES = {  # File: the work, the query after ingest, the peer, and the goal.
     "ncu_raw.csv": ("Nsight Compute raw page", None, "pandas", 1.2),
     "proton.chrome_trace": ("Proton trace", None, "loop", 2.5),
 }
+_ROUNDS = 9
+_QUICK_PEERS = ("pandas", "loop")
+_SLOW_PEER_ROUNDS = (1, 4, 7)  # The other peers take up to minutes.
 
 
 def _peer(name: str, path: Path, options: Namespace) -> Command | None:
@@ -79,22 +83,28 @@ def _check(house: Path, path: Path, totals: Totals) -> None:
 def peers(options: Namespace) -> None:
     folder, house = options.folder / f"{options.mb}mb", options.folder / "warehouse"
     expected = grow(folder, options.mb)
-    heading("work", "warphouse", "peer", "its time", "faster (goal)")
+    heading("work", "warphouse", "peer", "its time (range)", "faster (goal)")
     for name, (work, query, peer, goal) in _RACES.items():
         path = folder / name / name
         ours = [warphouse(house, "ingest", path), *([warphouse(house, *query)] if query else [])]
         ours += [warphouse(house, "query", "range_times")] * (peer == "nsys")
-        took = seconds(*ours, repeats=3, before=partial(clear, house))
-        _check(house, path, expected[name])
-        if query == _TOP:
-            expect(work, sum(each["total_ns"] for each in rows(house, *query)), expected[name][1])
         # nsys writes indices into its input, and tritonparse reads only files with its own prefix.
         copy = options.folder / "copy" / f"dedicated_log_triton_trace_{name}"
         copy.parent.mkdir(exist_ok=True)
-        shutil.copyfile(path, copy)
-        if command := _peer(peer, copy, options):
-            theirs = seconds(command, repeats=3 if peer in ("pandas", "loop") else 1)
-            row(work, f"{took:.2f} s", peer, f"{theirs:.1f} s", at_least(theirs / took, goal))
+        command = _peer(peer, copy, options)
+        our_times, their_times = [], list[float]()
+        for turn in range(_ROUNDS):  # In turns, so that a slow minute of the host falls on both sides.
+            our_times.append(seconds(*ours, repeats=1, before=partial(clear, house)))
+            if command and (peer in _QUICK_PEERS or turn in _SLOW_PEER_ROUNDS):
+                their_times.append(seconds(command, repeats=1, before=partial(shutil.copyfile, path, copy)))
+        _check(house, path, expected[name])
+        if query == _TOP:
+            expect(work, sum(each["total_ns"] for each in rows(house, *query)), expected[name][1])
+        took = median(our_times)
+        if their_times:
+            theirs = median(their_times)
+            spread = f"{min(their_times):.1f} to {max(their_times):.1f}"
+            row(work, f"{took:.2f} s", peer, f"{theirs:.1f} s ({spread})", at_least(theirs / took, goal))
         else:
             row(work, f"{took:.2f} s", peer, "skipped: not installed", "")
         clear(copy.parent)
