@@ -1,9 +1,10 @@
-"""Fails one operation at its first write, then in a fresh copy at its second, and so on: faults.py OPERATION HOW ROOT."""
+"""Leaves a copy of a warehouse as a fault at each write of one operation would: faults.py OPERATION HOW ROOT."""
 
 import errno
 import os
 import shutil
 import signal
+import stat
 import sys
 import warnings
 from itertools import count
@@ -21,29 +22,47 @@ OPERATIONS = {
 FINISHED = 7
 
 
-def fail_at(step, how, copy, operation):
+def before_each_write(copy, events, action):
+    def audit(event, arguments):
+        if event in events and str(copy) in str(arguments[0]):
+            writes = arguments[2] & os.O_WRONLY if event == "open" else os.path.exists(arguments[0])  # noqa: PTH110
+            if writes:
+                action()
+
+    sys.addaudithook(audit)
+
+
+def kill_at_each_write(operation, root):
+    """A stopped process has left on disk just what a killed one would, so one run gives every such state."""
+    copy = shutil.copytree(root / "base", root / "running")
+    if not (child := os.fork()):
+        events = ("open", "os.rename", "os.link", "os.remove")
+        before_each_write(copy, events, lambda: signal.raise_signal(signal.SIGSTOP))
+        OPERATIONS[operation](warphouse.open(copy), root)
+        os._exit(FINISHED)
+    for step in count():
+        status = os.waitpid(child, os.WUNTRACED)[1]
+        shutil.copytree(copy, root / f"failed{step}")
+        if not os.WIFSTOPPED(status):
+            break
+        os.kill(child, signal.SIGCONT)
+    assert os.waitstatus_to_exitcode(status) == FINISHED, status
+
+
+def fill_disk_at(step, copy, operation):
     steps, sync = count(), os.fsync
 
     def fault():
-        if how == "kill" and next(steps) == step:
-            os.kill(os.getpid(), signal.SIGKILL)
-        if how == "full" and next(steps) >= step:
+        if next(steps) >= step:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    def audit(event, arguments):
-        if event in ("open", "os.rename", "os.link", "os.remove") and str(copy) in str(arguments[0]):
-            writes = arguments[2] & os.O_WRONLY if event == "open" else os.path.exists(arguments[0])  # noqa: PTH110
-            if writes and not (how == "full" and event == "os.remove"):
-                fault()
-
     def torn_sync(descriptor):
-        if os.fstat(descriptor).st_mode & 0o100000:
+        if stat.S_ISREG(os.fstat(descriptor).st_mode):
             fault()
         sync(descriptor)
 
-    sys.addaudithook(audit)
-    if how == "full":  # A kill at a sync leaves what one at the rename after it does.
-        os.fsync = torn_sync
+    before_each_write(copy, ("open", "os.rename", "os.link"), fault)
+    os.fsync = torn_sync
     warnings.simplefilter("ignore")
     try:
         OPERATIONS[operation](warphouse.open(copy), copy.parent)
@@ -52,20 +71,21 @@ def fail_at(step, how, copy, operation):
     os._exit(FINISHED if next(steps) <= step else 0)
 
 
-def main(operation, how, root):
+def fill_disk_at_each_write(operation, root):
     # Once without a fault, so that no child has to import or parse anything.
-    OPERATIONS[operation](warphouse.open(shutil.copytree(f"{root}/base", f"{root}/unharmed")), Path(root))
+    OPERATIONS[operation](warphouse.open(shutil.copytree(root / "base", root / "unharmed")), root)
     # A full disk can fail a file at three points, so every second point still fails each file, and in each way.
-    for step in count(step=2 if how == "full" else 1):
-        copy = Path(shutil.copytree(f"{root}/base", f"{root}/failed{step}"))
+    for step in count(step=2):
+        copy = shutil.copytree(root / "base", root / f"failed{step}")
         if not (child := os.fork()):
-            fail_at(step, how, copy, operation)
+            fill_disk_at(step, copy, operation)
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        assert status in (FINISHED, 0, -signal.SIGKILL), status
+        assert status in (FINISHED, 0), status
         if status == FINISHED:
             break
 
 
 if __name__ == "__main__":
+    operation, how, root = sys.argv[1:]
     with derive_little():
-        main(*sys.argv[1:])
+        {"kill": kill_at_each_write, "full": fill_disk_at_each_write}[how](operation, Path(root))
