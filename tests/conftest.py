@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import signal
@@ -19,6 +20,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+gc.set_threshold(100_000)  # As the command does. Each full collection walks every library that any test imported.
 
 
 def pytest_configure(config):
@@ -28,6 +30,7 @@ def pytest_configure(config):
         config.add_cleanup(cache.cleanup)
         os.environ["XDG_CACHE_HOME"] = cache.name
         os.environ.pop("WARPHOUSE_PATH", None)
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its threads spin at each import of numpy.
 
 
 @pytest.fixture
