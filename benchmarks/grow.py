@@ -190,18 +190,23 @@ def parquet_export(database: Path, folder: Path) -> None:
 
 
 def long_run(folder: Path, launches: int, salt: int) -> Totals:
-    """A timeline of many steps, and Nsight Compute's counters for one."""
+    """A timeline that repeats the seed's steps with their calls and ranges, and Nsight Compute's counters for one."""
     folder.mkdir(parents=True)
     (folder / "ncu_raw.csv").write_bytes(seed("ncu_raw.csv"))
     (folder / "timeline.sqlite").write_bytes(seed("timeline.sqlite"))
-    db, table = sqlite3.connect(folder / "timeline.sqlite"), "CUPTI_ACTIVITY_KIND_KERNEL"
-    moved = {"start": f"start + step * {STEP_NS}", "correlationId": f"correlationId + step * {STEP_IDS}"}
-    moved["end"] = f"end + step * {STEP_NS} - (end - start) * ((start + step * {salt}) * 7919 % 1009) / 12600"
-    columns = ", ".join(moved.get(c[1], c[1]) for c in db.execute(f"PRAGMA table_info({table})"))
-    db.executescript(f"""PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
-        CREATE TEMP TABLE first AS SELECT * FROM {table};
-        WITH RECURSIVE steps(step) AS (SELECT 1 UNION ALL SELECT step + 1 FROM steps LIMIT {launches // 267})
-        INSERT INTO {table} SELECT {columns} FROM steps CROSS JOIN first;""")
-    count, total = db.execute(f"SELECT count(*), sum(end - start) FROM {table}").fetchone()
-    db.close()
+    kernel, *others = (f"CUPTI_ACTIVITY_KIND_{kind}" for kind in ("KERNEL", "RUNTIME", "MEMCPY", "MEMSET"))
+    moved = {name: f"{name} + turn * {STEP_NS}" for name in ("start", "end")}
+    moved["correlationId"] = f"correlationId + turn * {STEP_IDS}"
+    shortened = {"end": f"{moved['end']} - (end - start) * ((start + turn * {salt}) * 7919 % 1009) / 12600"}
+    with closing(sqlite3.connect(folder / "timeline.sqlite")) as db:
+        db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+        turns = launches // db.execute(f"SELECT count(*) FROM {kernel}").fetchone()[0]
+        for table in (kernel, *others, "NVTX_EVENTS"):
+            changed = moved | shortened if table == kernel else moved
+            columns = ", ".join(changed.get(c[1], c[1]) for c in db.execute(f"PRAGMA table_info({table})"))
+            db.executescript(f"""CREATE TEMP TABLE first AS SELECT * FROM {table};
+                WITH RECURSIVE turns(turn) AS (SELECT 1 UNION ALL SELECT turn + 1 FROM turns LIMIT {turns})
+                INSERT INTO {table} SELECT {columns} FROM turns CROSS JOIN first;
+                DROP TABLE first""")
+        count, total = db.execute(f"SELECT count(*), sum(end - start) FROM {kernel}").fetchone()
     return count, total

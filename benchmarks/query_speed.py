@@ -61,6 +61,8 @@ def long(options: Namespace) -> None:
     took, peak = measured(warphouse(house, "ingest", run), 1, partial(clear, house))
     joined = rows(house, "sql", "SELECT count(*) AS n, count(ncu_record_id) / n > 0.99 AS joined FROM launches")
     expect("launches with counters", joined, [{"n": launches, "joined": True}])
+    stepped = rows(house, "sql", "SELECT sum(launches) AS n FROM steps")
+    expect("launches in steps", stepped, [{"n": launches}])
     plain = f"SELECT kernel_name, sum(duration_ns) FROM '{bare}' GROUP BY ALL"
     heading(f"work on {launches:,} launches", "time", "plain totals (goal)", "memory (goal)")
     row("Ingest", f"{took:.0f} s", "", within(peak, 1000))
