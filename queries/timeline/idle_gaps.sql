@@ -2,8 +2,13 @@
 -- $run: the run
 -- $limit = 20: how many
 -- needs: timeline
-WITH gaps AS MATERIALIZED (
+WITH longest AS (
     FROM _longest_gaps($run, $limit)
+),
+
+-- As a list, these seem few, so DuckDB holds them and not every step and range.
+gaps AS MATERIALIZED (
+    SELECT unnest(list(longest), recursive := true) FROM longest
 ),
 
 -- Cells of time spare comparing each call and range with each gap. One that fits a cell and
