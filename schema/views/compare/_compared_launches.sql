@@ -1,8 +1,8 @@
 -- The launches that a comparison counts. If every run has steps, these are the launches of steady
 -- steps, and those of kernels that run in no such step. Otherwise, all count.
--- A row is one launch, except in a run with several steady steps. Joining every launch of a long
--- run to its step takes gigabytes, so there the rows are the steps' stored totals. A launch that
--- overlaps another or lacks a time then has a row that adds only that.
+-- Holding every launch of a long run takes gigabytes, so the rows are stored totals where those
+-- say enough. A launch that overlaps another or lacks a time then has a row that adds only that.
+-- Otherwise, a row is one launch.
 -- $base: a run or KEY=VALUE
 -- $new: the other side
 -- $step_ratio: if given, it is about whole runs, so their steps are not looked at
@@ -59,37 +59,42 @@ owners AS MATERIALIZED (
     INNER JOIN _kernel_names AS k USING (run, kernel_name)
 ),
 
-step_totals AS NOT MATERIALIZED (
-    SELECT
-        s.side,
-        run,
-        source_id,
-        timeline_id,
-        step,
-        o.kernel_id,
-        o.operator_name,
-        c.launches,
-        c.kernel_ns AS duration_ns
-    FROM _step_costs AS c
-    LEFT JOIN owners AS o USING (source_id, owner_id)
-    INNER JOIN steady AS s USING (run, source_id, timeline_id, step)
-    WHERE c.launches > 0
+step_totals AS MATERIALIZED (
+    FROM _steady_kernels($base, $new) INNER JOIN captures USING (source_id)
 ),
 
-shapes AS (
+kernel_operators AS (
+    SELECT source_id, kernel_id, list(DISTINCT operator_name) AS operators
+    FROM owners
+    GROUP BY source_id, kernel_id
+),
+
+groups AS (
     SELECT
         c.side,
-        g.group_id,
-        g.kernel_id,
+        g.* EXCLUDE (shape_size),
         min(g.group_id) OVER same_shape AS shape_id,
-        n.steps,
-        n.steps IS NOT NULL AND in_steps.kernel_id IS NULL AS is_outside,
-        n.has_several_steps IS true AND NOT is_outside AS is_totalled
+        sum(g.size) OVER same_shape AS shape_size
     FROM _launch_groups AS g
     INNER JOIN captures AS c USING (run, source_id)
+    WINDOW same_shape AS (PARTITION BY side, source_id, kernel_name, device, is_autotune, shape)
+),
+
+-- A group's totals say enough unless the program repeats, or its time splits among operators.
+shapes AS MATERIALIZED (
+    SELECT
+        g.*,
+        n.steps,
+        k.operators[1] AS operator_name,
+        n.steps IS NOT NULL AND in_steps.kernel_id IS NULL AS is_outside,
+        list_reduce(list(DISTINCT shape_size) OVER capture, lambda a, b: gcd(a, b)) AS repeats,
+        n.steps IS NULL AND repeats = 1 AND coalesce(length(k.operators), 1) = 1 AS is_whole,
+        is_whole OR (n.has_several_steps IS true AND NOT is_outside) AS is_totalled
+    FROM groups AS g
     LEFT JOIN run_steps AS n USING (side, run)
+    LEFT JOIN kernel_operators AS k USING (source_id, kernel_id)
     LEFT JOIN (SELECT DISTINCT kernel_id FROM step_totals) AS in_steps USING (kernel_id)
-    WINDOW same_shape AS (PARTITION BY source_id, g.kernel_name, g.device, g.is_autotune, g.shape)
+    WINDOW capture AS (PARTITION BY side, source_id)
 ),
 
 records AS NOT MATERIALIZED (
@@ -111,7 +116,7 @@ intruders AS (
 -- DuckDB would expect few rows of inner joins, and build its hash tables from the launches.
 singles AS MATERIALIZED (
     SELECT
-        g.*,
+        g.side, g.group_id, g.kernel_id, g.shape_id, g.steps, g.is_outside, g.is_totalled,
         r.run,
         r.source_id,
         r.record_id,
@@ -142,7 +147,7 @@ places AS (
 ),
 
 placed AS (
-    SELECT r.*, p.operator_name, s.timeline_id, s.step
+    SELECT r.*, p.operator_name
     FROM singles AS r
     LEFT JOIN places AS p ON r.source_id = p.source_id AND r.record_id = p.record_id
     LEFT JOIN steady AS s
@@ -161,21 +166,28 @@ SELECT
     process_id,
     seq,
     group_id,
-    shape_id,  -- Key of the kernel with its grid and block.
+    shape_id,  -- Key of the kernel with its grid and block; NULL in the steps' totals.
     kernel_id,
     operator_name,
     steps,  -- The run's steady steps; NULL if every launch counts.
-    timeline_id,
-    step,
     is_outside,  -- The kernel runs in no steady step.
-    is_totalled,  -- The steps' totals count the kernel's launches and time.
+    NOT is_totalled AS is_single,  -- Whether the row stands for one launch.
     if(is_totalled, 0, 1) AS launches,
     if(duration_ns IS NULL, 1, 0) AS untimed,
     if(is_totalled, 0, duration_ns) AS duration_ns,
-    shared_ns AS overlap_ns  -- Time for which it shared the GPU.
+    shared_ns AS overlap_ns,  -- Time for which it shared the GPU.
+    NULL::DOUBLE AS total_variance  -- For stored totals, the variance of their sum.
 FROM placed
 UNION ALL BY NAME
-SELECT t.*, n.steps, false AS is_outside, true AS is_totalled, 0 AS untimed, 0 AS overlap_ns
+SELECT t.*, n.steps, false AS is_outside
 FROM step_totals AS t
 INNER JOIN run_steps AS n USING (side, run)
 WHERE n.has_several_steps
+UNION ALL BY NAME
+SELECT
+    side, run, source_id, shape_id, kernel_id, operator_name, is_outside,
+    size AS launches,
+    total_ns AS duration_ns,
+    (timed * deviation_ns) ** 2 / nullif(timed - 1, 0) AS total_variance
+FROM shapes
+WHERE is_whole

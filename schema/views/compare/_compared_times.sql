@@ -27,8 +27,8 @@ operator_totals AS MATERIALIZED (
         kernel_id,
         is_outside,
         operator_name,
-        sum(launches) AS launches,
-        sum(untimed) AS untimed,
+        coalesce(sum(launches), 0) AS launches,
+        coalesce(sum(untimed), 0) AS untimed,
         sum(duration_ns) AS total_ns,
         sum(overlap_ns) AS overlap_ns
     FROM launched
@@ -53,40 +53,12 @@ counted AS (
     GROUP BY side, run, kernel_id, is_outside
 ),
 
--- Where there are steps, a kernel's noise is the spread of its time between them.
-step_totals AS (
-    SELECT side, run, source_id, timeline_id, step, kernel_id, sum(duration_ns) AS step_ns
-    FROM launched
-    WHERE steps IS NOT NULL AND NOT is_outside
-    GROUP BY ALL
-),
-
-timelines AS (
-    SELECT side, source_id, timeline_id, count(DISTINCT step) AS steps
-    FROM step_totals
-    GROUP BY ALL
-),
-
--- A step without the kernel counts as zero.
-between_steps AS (
-    SELECT
-        side,
-        run,
-        kernel_id,
-        greatest(steps * sum(step_ns ** 2) - sum(step_ns) ** 2, 0) / (steps - 1) AS total_variance
-    FROM step_totals
-    INNER JOIN timelines USING (side, source_id, timeline_id)
-    WHERE steps > 1
-    GROUP BY side, run, source_id, timeline_id, steps, kernel_id
-),
-
-unstepped AS MATERIALIZED (
-    FROM launched WHERE NOT is_totalled
-),
-
--- Otherwise, if every shape's count is a multiple of some number, the program repeats that often.
+-- If every shape's count is a multiple of some number, the program repeats that often.
 shape_sizes AS (
-    SELECT side, source_id, shape_id, count(*) AS shape_size FROM unstepped GROUP BY ALL
+    SELECT side, source_id, shape_id, sum(launches) AS shape_size
+    FROM launched
+    WHERE shape_id IS NOT NULL AND launches > 0
+    GROUP BY ALL
 ),
 
 -- How many launches of a shape one repeat has.
@@ -103,7 +75,7 @@ periods AS (
 ),
 
 periodic AS NOT MATERIALIZED (
-    FROM unstepped LEFT JOIN periods USING (side, shape_id)
+    FROM launched LEFT JOIN periods USING (side, shape_id) WHERE is_single
 ),
 
 -- Each launch's place in its repeat. Numbering takes a sort, so a period of 1 goes without.
@@ -126,7 +98,7 @@ between_launches AS (
 ),
 
 variances AS (
-    FROM between_steps
+    SELECT side, run, kernel_id, total_variance FROM launched WHERE total_variance IS NOT NULL
     UNION ALL
     FROM between_launches
 ),
