@@ -25,7 +25,7 @@ sizes AS (
 ),
 
 -- Every nanosecond has one name at each level, so each level adds up to the wall time.
-names AS MATERIALIZED (
+listed AS (
     SELECT
         run,
         owner_id,
@@ -43,6 +43,11 @@ names AS MATERIALIZED (
         ]) AS name
     FROM _owners
     WHERE run IN (SELECT steady.run FROM steady)
+),
+
+-- Names with the same owners, such as the wall time and a missing module, share an id.
+names AS MATERIALIZED (
+    SELECT *, bit_xor(hash(owner_id)) OVER (PARTITION BY run, level, name) AS name_id FROM listed
 ),
 
 -- A step's cost is the mean over its GPUs.
@@ -80,6 +85,7 @@ totals AS MATERIALIZED (
         c.steps,
         n.level,
         n.name,
+        n.name_id,
         n.idle_cause,
         sum(c.time_ns) AS time_ns,
         sum(if(n.part = 'idle', c.time_ns, 0)) AS idle_ns,
@@ -95,8 +101,7 @@ totals AS MATERIALIZED (
 of_steps AS (
     SELECT c.step_id, n.name_id, sum(c.time_ns) AS time_ns
     FROM costs AS c
-    LEFT JOIN (SELECT run, owner_id, hash(level, name) AS name_id FROM names) AS n
-        USING (run, owner_id)
+    LEFT JOIN (SELECT DISTINCT owner_id, name_id FROM names) AS n USING (owner_id)
     GROUP BY c.step_id, n.name_id
 ),
 
@@ -119,8 +124,7 @@ of_runs AS (
         sum(t.launches) / t.steps AS launches,
         sum(t.kernel_ns) / t.steps AS kernel_ns
     FROM totals AS t
-    INNER JOIN squares AS q
-        ON t.side = q.side AND t.run = q.run AND hash(t.level, t.name) = q.name_id
+    INNER JOIN squares AS q USING (side, run, name_id)
     GROUP BY t.side, t.run, t.steps, t.level, t.name, q.squared_ns
 ),
 
