@@ -6,45 +6,59 @@ WITH limits AS (
         0.05 AS start_up_share  -- A gap of this much of it, before half of the work, is start-up.
 ),
 
-work AS MATERIALIZED (
+-- All the work is sorted, so these rows hold only numbers.
+work AS (
     SELECT
-        source_id,
-        device,
-        kind,
+        hash(source_id, device) AS gpu_id,
+        kind = 'copy' AS is_copy,
+        kind = 'graph' AS is_graph,
         start_ns,
-        duration_ns,
-        start_ns + duration_ns AS end_ns,
-        greatest(start_ns - max(end_ns) OVER earlier, 0) AS gap_ns,
-        greatest(end_ns - greatest(max(end_ns) OVER earlier, start_ns), 0) AS own_ns,
-        max(end_ns) OVER whole_gpu - min(start_ns) OVER whole_gpu AS span_ns,
-        count(*) OVER earlier / count(*) OVER whole_gpu AS progress
+        start_ns + duration_ns AS end_ns
     FROM _gpu_work
     WHERE run = $run AND end_ns IS NOT NULL AND NOT EXISTS (FROM _steps WHERE run = $run)
-    WINDOW
-        whole_gpu AS (PARTITION BY source_id, device),
-        earlier AS (
-            PARTITION BY source_id, device
-            ORDER BY start_ns ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-        )
 ),
 
-started AS (
+ordered AS MATERIALIZED (
     SELECT
         *,
-        max(start_ns) FILTER (gap_ns > start_up_share * span_ns AND progress < 0.5)
-        OVER (PARTITION BY source_id, device) AS started_ns
-    FROM work, limits
+        max(end_ns) OVER earlier AS busy_until_ns,
+        row_number() OVER earlier - 1 AS position
+    FROM work
+    WINDOW earlier AS (
+        PARTITION BY gpu_id ORDER BY start_ns ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+    )
+),
+
+spans AS (
+    SELECT gpu_id, max(end_ns) - min(start_ns) AS span_ns, count(*) AS size
+    FROM ordered
+    GROUP BY gpu_id
+),
+
+start_ups AS (
+    SELECT gpu_id, max(start_ns) AS started_ns
+    FROM ordered
+    LEFT JOIN spans USING (gpu_id)
+    CROSS JOIN limits
+    WHERE start_ns - busy_until_ns > start_up_share * span_ns AND position < size / 2
+    GROUP BY gpu_id
+),
+
+steady AS (
+    SELECT *, greatest(end_ns - greatest(busy_until_ns, start_ns), 0) AS own_ns
+    FROM ordered
+    LEFT JOIN start_ups USING (gpu_id)
+    WHERE coalesce(start_ns >= started_ns, true)
 ),
 
 gpus AS (
     SELECT
         max(end_ns) - min(start_ns) AS steady_ns,
         steady_ns - sum(own_ns) AS idle,
-        sum(own_ns) FILTER (kind = 'copy') AS copy,
-        sum(own_ns) FILTER (kind = 'graph') AS graph
-    FROM started
-    WHERE coalesce(start_ns >= started_ns, true)
-    GROUP BY source_id, device
+        sum(own_ns) FILTER (is_copy) AS copy,
+        sum(own_ns) FILTER (is_graph) AS graph
+    FROM steady
+    GROUP BY gpu_id
 ),
 
 worst AS (
