@@ -94,7 +94,9 @@ class Builder:
 
     def _update(self, derivation: Derivation, change: _Change) -> None:
         files = [self._with_only(change.kept, file) for file in change.kept_files]
-        for batch in self._units.in_batches(change.missing):
+        for number, batch in enumerate(self._units.in_batches(change.missing)):
+            if number:
+                _release_freed_memory()
             files += self._build_batch(derivation, batch)
         files = self._merged(files)
         self._index.built[self._key(derivation)] = Built(
@@ -152,6 +154,12 @@ class Builder:
             results = steps.run_steps(connection, derivation, batch, shared_keys)
             files = ((table, rows) for table, rows in results if rows.num_rows)
             return list(in_threads(write, files, self._threads))
+
+
+def _release_freed_memory() -> None:
+    """Allocators keep what one batch freed, and the next one's arrays would come on top of that."""
+    pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()
 
 
 def _shared_keys_table(rows: Sequence[tuple[str, str, int]]) -> pa.Table:
