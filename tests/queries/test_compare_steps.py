@@ -146,6 +146,15 @@ def test_without_repeats_the_spread_between_steps_sets_it(house):
     assert found.summary[0].startswith("The step measures 16% slower (622→722 µs), which is within the noise.")
 
 
+def test_a_gate_that_passes_says_if_the_noise_could_hide_more_than_its_limit(cli, house):
+    noise_us = hypot(T_6 * sqrt(statistics.variance((40, 400, 60, 300)) / 4), 0.03 * 622)
+    reach_pct = 100 * (100 + noise_us) / 622
+    done = cli("compare", "base", "noisy", "--max-slowdown", 10, "--format", "csv", on=house)
+    assert (done.returncode, f"a slowdown of up to {reach_pct:.1f}%" in done.stderr) == (0, True)
+    assert "could hide" in house.compare("base", "noisy", max_slowdown=reach_pct - 1).summary[-1]
+    assert "could hide" not in house.compare("base", "noisy", max_slowdown=reach_pct + 1).summary[-1]
+
+
 def test_with_one_step_a_side_the_noise_is_assumed(house):
     wall = by_name(house, "once", "once_slower")["wall"]
     assert (wall["basis"], wall["verdict"], wall["delta_low_ns"]) == ("assumed", "slower", 50_000 - 31_100)

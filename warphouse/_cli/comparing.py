@@ -134,6 +134,8 @@ def compare(
                 _write_for_people(judgement, by, every_row, chosen, out)
         else:
             write_result(connection, rows_sql(by), chosen, output)
+            for doubt in judgement.on_gate:
+                say(f"warning: {doubt}")
     sys.stdout.flush()
     for failure in judgement.failures:
         say(f"gate failed: {failure.message}")

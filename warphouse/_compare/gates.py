@@ -27,10 +27,25 @@ def kernel_gate(kernels: list[Row], percent: float) -> GateFailure | None:
     return GateFailure("slower_kernels", names, f"over {percent:g}% slower: {listed}{others}")
 
 
+def slowdown_doubt(whole: Row | None, percent: float) -> list[str]:
+    """A sentence, if the gate passes although the noise could hide a slowdown over its limit."""
+    if whole is None or whole["delta_high_ns"] <= percent / 100 * whole["base_ns"] or _is_over(whole, percent):
+        return []
+    reach = whole["delta_high_ns"] / max(whole["base_ns"], 1)
+    return [
+        f"The limit of {percent:g}% is not clearly broken, but the noise could hide a slowdown of up to {reach:.1%}. "
+        "More steps or repeats would narrow it."
+    ]
+
+
+def _is_over(whole: Row, percent: float) -> bool:
+    return bool(whole["verdict"] == "slower" and whole["delta_ns"] > percent / 100 * whole["base_ns"])
+
+
 def slowdown_gate(subject: str, whole: Row | None, kernels: list[Row], percent: float) -> GateFailure | None:
     """`whole` is the step, or else the total kernel time."""
     if whole is None:
         return _incomparable(kernels)
-    if whole["verdict"] != "slower" or whole["delta_ns"] <= percent / 100 * whole["base_ns"]:
+    if not _is_over(whole, percent):
         return None
     return GateFailure("slowdown", (), f"{headline(subject, whole)} The limit is {percent:g}%.")

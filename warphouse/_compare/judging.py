@@ -39,11 +39,12 @@ class Judgement(NamedTuple):
     on_setups: list[str]
     on_step: list[str]
     on_kernels: list[str]
+    on_gate: list[str]
     failures: tuple[GateFailure, ...]
 
     @property
     def summary(self) -> tuple[str, ...]:
-        return (*self.on_setups, *self.on_step, *self.on_kernels)
+        return (*self.on_setups, *self.on_step, *self.on_kernels, *self.on_gate)
 
 
 def rows_sql(by: str) -> str:
@@ -102,10 +103,12 @@ def judge(connection: DuckDBPyConnection, base: str, new: str, options: Options)
         whole = next(iter(dicts(connection, _TOTAL.read_text(encoding="utf-8"))), None)
         on_step, on_kernels = [story.without_steps(subject, whole, kernels)], findings.summary(kernels)
 
-    failures = []
+    failures, on_gate = [], []
     if options.max_slowdown is not None:
         failures.append(gates.slowdown_gate(subject, whole, kernels, options.max_slowdown))
+        on_gate = gates.slowdown_doubt(whole, options.max_slowdown)
     if options.fail_above is not None:
         failures.append(gates.kernel_gate(kernels, options.fail_above))
     on_setups = [story.setup_sentence(row) for row in setups]
-    return Judgement(kernels, costs, on_setups, on_step, list(on_kernels), tuple(dict.fromkeys(filter(None, failures))))
+    distinct_failures = tuple(dict.fromkeys(filter(None, failures)))
+    return Judgement(kernels, costs, on_setups, on_step, list(on_kernels), on_gate, distinct_failures)

@@ -13,6 +13,7 @@ SELECT
     base_ns,
     base_ns + delta_ns AS new_ns,
     delta_ns,
+    delta_ns + noise_ns AS delta_high_ns,
     CASE
         WHEN delta_ns > noise_ns THEN 'slower'
         WHEN -delta_ns > noise_ns THEN 'faster'
