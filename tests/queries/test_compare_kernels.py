@@ -2,7 +2,7 @@
 
 import json
 from math import sqrt
-from statistics import stdev
+from statistics import stdev, variance
 
 import pytest
 
@@ -161,3 +161,31 @@ def test_launches_in_steps_that_overlap_or_lack_a_time(wh, tmp_path):
     with wh._connect() as connection:
         found = connection.execute(f"{times} WHERE side = 'base' ORDER BY kernel_name").fetchall()
     assert found == [("a", 3, 3000, 200 / 1000), ("b", 3, 1200, 200 / 400), ("c", 6, 6 * 300, 0)]
+
+
+def test_runs_without_steps(wh, tmp_path):
+    """`mixed` spends most time under aten::mm, although aten::add launches it more often."""
+    alone_us = [10, 14, 21, 11, 40]
+    work = [("aten::relu", "alone", us) for us in alone_us]
+    work += [("aten::add", "mixed", 1), ("aten::mm", "mixed", 30), ("aten::add", "mixed", 2)]
+    program(tmp_path / "irregular", [], before=work)
+    program(tmp_path / "twice", [], before=[("aten::mm", "k", us) for us in (10, 100, 12, 106)] + [work[0]] * 2)
+    wh.ingest(tmp_path / "irregular", tmp_path / "twice")
+    with wh._connect() as connection:
+        found = connection.execute(
+            """SELECT kernel_name, operator_name, launches, total_ns, error * total_ns
+            FROM _compared_times('irregular', 'twice', NULL) ORDER BY side, kernel_name"""
+        ).fetchall()
+    assert found == [
+        ("alone", "aten::relu", 5, 96 * US, pytest.approx(sqrt(5) * stdev(alone_us) * US)),
+        ("mixed", "aten::mm", 3, 33 * US, pytest.approx(sqrt(3) * stdev([1, 30, 2]) * US)),
+        ("alone", "aten::relu", 2, 20 * US, 0),
+        # Each launch is set against the one at its place in the other repeat.
+        ("k", "aten::mm", 4, 228 * US, pytest.approx(sqrt(2 * variance([10, 12]) + 2 * variance([100, 106])) * US)),
+    ]
+
+
+def test_a_factor_of_steps_that_rounds_to_one_gets_no_sentence(compare):
+    row = compare("plain", "plain")[0] | {"base_steps": None}
+    sentences = [summary([row | {"step_ratio": factor}])[1:] for factor in (1.0003, 1.5)]
+    assert sentences == [(), ("The new run has 1.5× the steps. Its times are scaled to the base run's.",)]

@@ -134,6 +134,6 @@ def changes(compared: list[Row]) -> list[Finding]:
 def summary(compared: list[Row], most: int = _MOST_FINDINGS) -> tuple[str, ...]:
     """Sentences on the rows of `compare`."""
     sentences = [finding.sentence for finding in changes(compared)[:most]] or [_NO_CHANGE]
-    if compared and not compared[0]["base_steps"] and (step_ratio := compared[0]["step_ratio"]) != 1:
-        sentences.append(f"The new run has {step_ratio:.3g}× the steps. Its times are scaled to the base run's.")
+    if compared and not compared[0]["base_steps"] and (factor := f"{compared[0]['step_ratio']:.3g}") != "1":
+        sentences.append(f"The new run has {factor}× the steps. Its times are scaled to the base run's.")
     return tuple(sentences)
