@@ -2,14 +2,19 @@
 -- that they were measured alike, as far as their files say.
 -- $base: the run to compare against, or KEY=VALUE for all runs with that tag
 -- $new: the run to judge, or KEY=VALUE
-WITH runs AS MATERIALIZED (
+WITH limits AS (
+    SELECT 50 AS least_stepped_pct  -- Steps with less of the kernel time may not stand for the run.
+),
+
+runs AS MATERIALIZED (
     FROM _compared_runs($base, $new)
 ),
 
 timelines AS MATERIALIZED (
-    SELECT DISTINCT side, run, source_id, origin
+    SELECT side, run, source_id, origin, sum(kernel_ns) AS stepped_ns
     FROM _steps
     INNER JOIN runs USING (run)
+    GROUP BY ALL
 ),
 
 -- Steps come from each run's best timeline. Kernels are compared in a tool that both sides have.
@@ -34,8 +39,8 @@ gpus AS (
     QUALIFY c.supplies OR NOT bool_or(c.supplies) OVER (PARTITION BY side, run)
 ),
 
-ranks AS (
-    SELECT side, count(DISTINCT (c.rank, g.device)) AS ranks
+launched AS MATERIALIZED (
+    SELECT side, count(DISTINCT (c.rank, g.device)) AS ranks, sum(g.total_ns) AS kernel_ns
     FROM _group_totals AS g
     INNER JOIN runs USING (run)
     INNER JOIN _captures AS c USING (run, source_id)
@@ -46,7 +51,7 @@ ranks AS (
 facts (side, what, value) AS (
     SELECT side, 'gpu', name FROM gpus
     UNION
-    SELECT side, 'ranks', ranks::VARCHAR FROM ranks
+    SELECT side, 'ranks', ranks::VARCHAR FROM launched
     UNION
     SELECT side, 'tool', title FROM timing INNER JOIN tools USING (tool)
     UNION
@@ -54,6 +59,12 @@ facts (side, what, value) AS (
     FROM timelines
     UNION
     SELECT side, 'steps', origin FROM timelines
+),
+
+stepped AS (
+    SELECT side, _percent(stepped_ns, kernel_ns) AS stepped_pct
+    FROM (SELECT side, sum(stepped_ns) AS stepped_ns FROM timelines GROUP BY side)
+    INNER JOIN (SELECT side, sum(kernel_ns) AS kernel_ns FROM launched GROUP BY side) USING (side)
 ),
 
 differing AS (
@@ -67,12 +78,22 @@ differing AS (
     HAVING base <> new
     UNION ALL BY NAME
     FROM _compared_shapes($base, $new)
+    UNION ALL BY NAME
+    SELECT
+        'stepped' AS what,
+        format('{:.3g}%', any_value(stepped_pct) FILTER (side = 'base')) AS base,
+        format('{:.3g}%', any_value(stepped_pct) FILTER (side = 'new')) AS new
+    FROM stepped, limits
+    HAVING count(stepped_pct) = 2 AND bool_or(stepped_pct < least_stepped_pct)
 )
 
 SELECT
-    what,  -- gpu, ranks, shapes, grids, tool, stacks (their recording) or steps (what marks them).
+    -- gpu, ranks, shapes, grids, tool, stacks (their recording), steps (what marks them) or
+    -- stepped (the share of the kernel time that is in steps, if it is under half on either side).
+    what,
     name,  -- For shapes and grids, the operator or kernel that serves as the example.
     base,  -- The base side's value.
     new  -- The new side's value.
 FROM differing
-ORDER BY list_position(['gpu', 'ranks', 'shapes', 'grids', 'tool', 'stacks', 'steps'], what)
+ORDER BY
+    list_position(['gpu', 'ranks', 'shapes', 'grids', 'tool', 'stacks', 'steps', 'stepped'], what)

@@ -222,3 +222,17 @@ def test_the_ci_job_of_the_manual_fails_on_a_regression(cli, tmp_path):
     commands = re.findall(r"^ +(?:run: )?warphouse (.*)", job, re.MULTILINE)
     assert [cli(*shlex.split(command)).returncode for command in commands] == [0, 1]
     assert "(3 base runs, 3 new)" in (tmp_path / "comparison.md").read_text()
+
+
+def test_steps_that_hold_little_of_the_kernel_time_are_pointed_out(wh, tmp_path):
+    """Two steps hold 10 µs each. One kernel follows them."""
+    ranges = [("step 0", 0, 100 * US, 1), ("step 1", 100 * US, 200 * US, 1)]
+    in_steps = [K("a", start * US, 10 * US) for start in (10, 110)]
+    after = {"most": 19, "little": 140}
+    wh.ingest(*(nsys(tmp_path / run, [*in_steps, K("b", 300 * US, us * US)], ranges) for run, us in after.items()))
+    found = wh.compare("most", "little")
+    assert found.setups.rows() == [("stepped", None, "51.3%", "12.5%")]  # 20 of 39, and 20 of 160.
+    assert found.summary[0].startswith("Steps hold only a part of the kernel time: 51.3%, then 12.5%.")
+    assert wh.compare("most", "most").setups.rows() == []
+    most, little = (wh.query("findings", run=run)["finding"][0] for run in after)
+    assert ("Steps hold" in most, little.endswith("Steps hold only 12.5% of the kernel time.")) == (False, True)

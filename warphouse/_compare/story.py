@@ -20,6 +20,7 @@ _SETUPS = {
     "tool": "The profilers differ: {base}, then {new}. Each slows the host by its own amount.",
     "stacks": "Recording of Python stacks was {base}, then {new}. It slows the host.",
     "steps": "Steps were found from {base}, then from {new}, so they may not cover the same work.",
+    "stepped": "Steps hold only a part of the kernel time: {base}, then {new}. The step's time leaves out the rest.",
 }
 _PART_VERBS = {"compute": "computes", "communication": "communicates", "copy": "copies", "idle": "idles"}
 _WAITS = {

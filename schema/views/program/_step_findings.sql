@@ -3,7 +3,8 @@
 WITH limits AS (
     SELECT
         5 AS least_pct,  -- A smaller share of the step is not worth a sentence.
-        15 AS least_module_pct  -- Something always takes longest, so that must take more.
+        15 AS least_module_pct,  -- Something always takes longest, so that must take more.
+        50 AS least_stepped_pct  -- Steps with less of the kernel time may not stand for the run.
 ),
 
 owners AS MATERIALIZED (
@@ -29,6 +30,20 @@ whole AS MATERIALIZED (
         _step_bound(compute_pct, communication_pct, copy_pct, waiting_pct) AS bound
     FROM owners
     HAVING step_ns > 0
+),
+
+launched AS (
+    SELECT sum(total_ns) AS launched_ns
+    FROM _group_totals
+    WHERE run = $run AND source_id IN (SELECT source_id FROM _steps WHERE run = $run)
+),
+
+recorded AS (
+    SELECT
+        count(DISTINCT step) FILTER (NOT is_warmup) AS steady_steps,
+        _percent(sum(kernel_ns), any_value(launched_ns)) AS stepped_pct
+    FROM _steps, launched
+    WHERE run = $run
 ),
 
 topics AS (
@@ -114,8 +129,9 @@ SELECT
     100,
     [bound],
     format(
-        'A steady step takes {} and is bound by {}: the GPU {}.',
+        'A steady step takes {}{} and is bound by {}: the GPU {}.',
         _duration(step_ns),
+        if(steady_steps > 1, format(' (the mean of {:,})', steady_steps), ''),
         if(bound = 'host', 'the host', bound),
         concat_ws(
             ', ',
@@ -126,7 +142,12 @@ SELECT
         )
     )
     || if(has_stacks AND idle_pct >= least_pct, ' Recording Python stacks slows the host.', '')
-FROM whole, limits, (
+    || if(
+        stepped_pct < least_stepped_pct,
+        format(' Steps hold only {:.3g}% of the kernel time.', stepped_pct),
+        ''
+    )
+FROM whole, recorded, limits, (
     SELECT count(*) > 0 AS has_stacks
     FROM _stacks
     WHERE run = $run AND source_id IN (SELECT source_id FROM _steps WHERE run = $run)
