@@ -164,10 +164,11 @@ def test_launches_in_steps_that_overlap_or_lack_a_time(wh, tmp_path):
 
 
 def test_runs_without_steps(wh, tmp_path):
-    """`mixed` spends most time under aten::mm, although aten::add launches it more often."""
+    """`mixed` and `swapped` each spend most time under the operator that launches them less often."""
     alone_us = [10, 14, 21, 11, 40]
     work = [("aten::relu", "alone", us) for us in alone_us]
     work += [("aten::add", "mixed", 1), ("aten::mm", "mixed", 30), ("aten::add", "mixed", 2)]
+    work += [("aten::mm", "swapped", 1), ("aten::add", "swapped", 30), ("aten::mm", "swapped", 2)]
     program(tmp_path / "irregular", [], before=work)
     program(tmp_path / "twice", [], before=[("aten::mm", "k", us) for us in (10, 100, 12, 106)] + [work[0]] * 2)
     wh.ingest(tmp_path / "irregular", tmp_path / "twice")
@@ -179,6 +180,7 @@ def test_runs_without_steps(wh, tmp_path):
     assert found == [
         ("alone", "aten::relu", 5, 96 * US, pytest.approx(sqrt(5) * stdev(alone_us) * US)),
         ("mixed", "aten::mm", 3, 33 * US, pytest.approx(sqrt(3) * stdev([1, 30, 2]) * US)),
+        ("swapped", "aten::add", 3, 33 * US, pytest.approx(sqrt(3) * stdev([1, 30, 2]) * US)),
         ("alone", "aten::relu", 2, 20 * US, 0),
         # Each launch is set against the one at its place in the other repeat.
         ("k", "aten::mm", 4, 228 * US, pytest.approx(sqrt(2 * variance([10, 12]) + 2 * variance([100, 106])) * US)),
