@@ -145,11 +145,16 @@ def nsys_ai(options: Namespace) -> None:
         folder / "timeline.parquetdir", partial(parquet_export, folder / "timeline.sqlite" / "timeline.sqlite")
     )
     ranking = warphouse(house, *_TOP)
-    first = seconds(warphouse(house, "ingest", export), ranking, repeats=3, before=partial(clear, house))
-    later = seconds(ranking)
-    expect("the total", sum(each["total_ns"] for each in rows(house, *_TOP)), total)
     command = _peer("nsys_ai", export, options)
-    theirs = seconds(command, repeats=3) if command else None
+    firsts, laters, their_times = [], [], []
+    for _ in range(_ROUNDS):
+        firsts.append(seconds(warphouse(house, "ingest", export), ranking, repeats=1, before=partial(clear, house)))
+        laters.append(seconds(ranking, repeats=1))
+        if command:
+            their_times.append(seconds(command, repeats=1))
+    expect("the total", sum(each["total_ns"] for each in rows(house, *_TOP)), total)
+    first, later = median(firsts), median(laters)
+    theirs = median(their_times) if their_times else None
     heading("answer", "warphouse", "nsys-ai", "ratio (goal)")
     for answer, took, goal in (("The first, with ingest", first, 2), ("Each later one", later, 0.25)):
         peer = (f"{theirs:.2f} s", at_most(took / theirs, goal)) if theirs else ("skipped: not installed", "")
