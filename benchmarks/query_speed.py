@@ -37,6 +37,7 @@ _OVER_TIME = (
     "stream_overlap",
     "time_breakdown",
 )
+_OVER_EVERY_LAUNCH = ("timeline_bins", "counter_bins", "fusion_candidates")  # The slowest of the other queries.
 _HASH = "import sys, xxhash, hashlib\nfor p in sys.argv[1:]: hashlib.file_digest(open(p, 'rb'), xxhash.xxh3_128)"
 
 
@@ -83,12 +84,19 @@ def long(options: Namespace) -> None:
     for name in _OVER_TIME:
         took, peak = measured(warphouse(house, "query", name, "--format", "csv"), 1)
         row(f"`{name}`", f"{took:.1f} s", at_most(took / base, 10), within(peak, 2000))
+    for name in _OVER_EVERY_LAUNCH:
+        took, peak = measured(warphouse(house, "query", name, "--format", "csv"), 1)
+        row(f"`{name}`", f"{took:.1f} s", "", within(peak, None))
     took, peak = measured(warphouse(house, "report", "a", "--output", folder / "report.html"), 1)
     row("`report`", f"{took:.0f} s", "", within(peak, None))
-    output(warphouse(house, "ingest", made(folder / "b", partial(_long_input, launches=options.launches, salt=2))))
+    other = made(folder / "b", partial(_long_input, launches=options.launches, salt=2))
+    took, peak = measured(warphouse(house, "ingest", run, other), 1, partial(clear, house))
+    row("Ingest of two such runs at once", f"{took:.0f} s", "", within(peak, 1000))
     expect("compare", {each["verdict"] for each in rows(house, "compare", "a", "b")}, {"same"})
     took, peak = measured(warphouse(house, "compare", "a", "b"), 1)
-    row("`compare` of two such runs", f"{took:.1f} s", "", within(peak, 4000))
+    row("`compare` of the two", f"{took:.1f} s", "", within(peak, 4000))
+    took, peak = measured(warphouse(house, "compare", "a", "b", "--step-ratio", 1), 1)
+    row("The same with `--step-ratio`", f"{took:.0f} s", "", within(peak, 4000))
 
 
 def runs(options: Namespace) -> None:
