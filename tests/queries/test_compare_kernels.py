@@ -168,7 +168,7 @@ def test_runs_without_steps(wh, tmp_path):
     alone_us = [10, 14, 21, 11, 40]
     work = [("aten::relu", "alone", us) for us in alone_us]
     work += [("aten::add", "mixed", 1), ("aten::mm", "mixed", 30), ("aten::add", "mixed", 2)]
-    work += [("aten::mm", "swapped", 1), ("aten::add", "swapped", 30), ("aten::mm", "swapped", 2)]
+    work += [("aten::add", "swapped", 30), ("aten::mm", "swapped", 1), ("aten::mm", "swapped", 2)]
     program(tmp_path / "irregular", [], before=work)
     program(tmp_path / "twice", [], before=[("aten::mm", "k", us) for us in (10, 100, 12, 106)] + [work[0]] * 2)
     wh.ingest(tmp_path / "irregular", tmp_path / "twice")
