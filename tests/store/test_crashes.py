@@ -33,8 +33,8 @@ def stored(wh):
 
 
 def contents(folder):
-    """Each file's place and size, without the random part of its name."""
-    files = [path for path in folder.rglob("*") if path.is_file()]
+    """Each file's place and size, without the random part of its name. Nothing reads what is still in staging."""
+    files = [path for path in folder.rglob("*") if path.is_file() and path.parent.name != "staging"]
     named = ((re.sub("[0-9a-f]{16,}", "", str(path.relative_to(folder))), path.stat().st_size) for path in files)
     return tuple(sorted(named))
 
@@ -63,7 +63,8 @@ def test_a_fault_at_every_step(tmp_path, operation, how, changed):
     subprocess.run([sys.executable, faults.__file__, operation, how, tmp_path], check=True)
     copies, seen = sorted(tmp_path.glob("failed*")), set()
     assert len(copies) > 5
-    # Neighbouring steps often leave the same files behind.
+    # Neighbouring steps often leave the same files behind. The one with most in staging stands for them.
+    copies.sort(key=lambda copy: len(list(copy.glob("staging/*"))))
     for wh in map(warphouse.open, {contents(copy): copy for copy in copies}.values()):
         seen.add(tuple(stored(wh)))
         faults.OPERATIONS[operation](wh, tmp_path)
