@@ -37,6 +37,7 @@ def column(wh, sql, **parameters):
 
 def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)  # ext4 flushes a file that is overwritten in place.
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     return path
 
