@@ -24,6 +24,7 @@ FORMS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:empty channels")  # Only Nsight Systems samples them, and it may be absent.
 def test_record_joins_and_its_launches_reproduce(wh, tmp_path):
     command = [
         "record",
