@@ -61,10 +61,12 @@ facts (side, what, value) AS (
     SELECT side, 'steps', origin FROM timelines
 ),
 
+-- Kernels inside a graph that was traced whole are not listed, so their share is unknown.
 stepped AS (
     SELECT side, _percent(stepped_ns, kernel_ns) AS stepped_pct
     FROM (SELECT side, sum(stepped_ns) AS stepped_ns FROM timelines GROUP BY side)
     INNER JOIN (SELECT side, sum(kernel_ns) AS kernel_ns FROM launched GROUP BY side) USING (side)
+    WHERE NOT EXISTS (FROM graph_launches SEMI JOIN timelines USING (run, source_id))
 ),
 
 differing AS (

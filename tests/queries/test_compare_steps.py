@@ -225,11 +225,17 @@ def test_the_ci_job_of_the_manual_fails_on_a_regression(cli, tmp_path):
 
 
 def test_steps_that_hold_little_of_the_kernel_time_are_pointed_out(wh, tmp_path):
-    """Two steps hold 10 µs each. One kernel follows them."""
+    """Two steps hold 10 µs each. One kernel follows them. Whole graphs hide how much kernel time steps hold."""
     ranges = [("step 0", 0, 100 * US, 1), ("step 1", 100 * US, 200 * US, 1)]
     in_steps = [K("a", start * US, 10 * US) for start in (10, 110)]
     after = {"most": 19, "little": 140}
     wh.ingest(*(nsys(tmp_path / run, [*in_steps, K("b", 300 * US, us * US)], ranges) for run, us in after.items()))
+    graph = """CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE (start, end, deviceId, streamId, globalPid, graphId);
+        INSERT INTO CUPTI_ACTIVITY_KIND_GRAPH_TRACE SELECT end, end + 70000, 0, 7, globalPid, 1
+        FROM CUPTI_ACTIVITY_KIND_KERNEL LIMIT 2"""
+    wh.ingest(nsys(tmp_path / "graphs", [*in_steps, K("b", 300 * US, 140 * US)], ranges, script=graph))
+    assert wh.compare("graphs", "graphs").setups.rows() == []
+    assert "Steps hold" not in wh.query("findings", run="graphs")["finding"][0]
     found = wh.compare("most", "little")
     assert found.setups.rows() == [("stepped", None, "51.3%", "12.5%")]  # 20 of 39, and 20 of 160.
     assert found.summary[0].startswith("Steps hold only a part of the kernel time: 51.3%, then 12.5%.")

@@ -32,10 +32,13 @@ whole AS MATERIALIZED (
     HAVING step_ns > 0
 ),
 
+-- Kernels inside a graph that was traced whole are not listed, so their share is unknown.
 launched AS (
     SELECT sum(total_ns) AS launched_ns
     FROM _group_totals
-    WHERE run = $run AND source_id IN (SELECT source_id FROM _steps WHERE run = $run)
+    WHERE run = $run
+        AND source_id IN (SELECT source_id FROM _steps WHERE run = $run)
+        AND NOT EXISTS (FROM graph_launches WHERE run = $run)
 ),
 
 recorded AS (
