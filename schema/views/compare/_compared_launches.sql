@@ -69,6 +69,7 @@ kernel_operators AS (
     GROUP BY source_id, kernel_id
 ),
 
+-- A shape's launches may lie in several groups, as when several processes launch it.
 groups AS (
     SELECT
         c.side,
