@@ -60,7 +60,7 @@ owners AS MATERIALIZED (
 ),
 
 step_totals AS MATERIALIZED (
-    FROM _steady_kernels($base, $new) INNER JOIN captures USING (source_id)
+    FROM _steady_kernels($base, $new, $step_ratio) INNER JOIN captures USING (source_id)
 ),
 
 kernel_operators AS (

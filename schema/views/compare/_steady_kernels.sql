@@ -2,8 +2,9 @@
 -- Each of its owners has a row, and each GPU has one that gives only the spread between steps.
 -- $base: a run or KEY=VALUE
 -- $new: the other side
+-- $step_ratio: if given, steps are not looked at, and there are no rows
 WITH runs AS MATERIALIZED (
-    SELECT DISTINCT run FROM _compared_runs($base, $new)
+    SELECT DISTINCT run FROM _compared_runs($base, $new) WHERE $step_ratio IS NULL
 ),
 
 steady AS MATERIALIZED (
