@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from warphouse._derive import database, steps
 from warphouse._derive.filing import UNIT_COLUMN, Result, with_units
 from warphouse._derive.index import Built, DerivedFile, Index, Shelf
-from warphouse._derive.inputs import Inputs, Wanted
+from warphouse._derive.inputs import Inputs, Wanted, table_of
 from warphouse._derive.places import Places
 from warphouse._derive.registry import DERIVATIONS, Derivation, Scope, versioned_names
 from warphouse._derive.scheduling import Work, run_in_order
@@ -31,6 +31,7 @@ _ONE_THREAD_ROWS = 100_000
 # Each thread comes with memory, so more threads allow a larger derivation beside the others.
 _SMALL_ROWS_PER_THREAD = 50_000
 _LISTED_RUNS = 3
+_SHARED_KEYS = {"run": pa.string(), "kernel_key": pa.string(), "sharing": pa.int32()}
 _NO_ROOM_REMEDY = "Check the space in the temporary folder (TMPDIR)"
 _DAMAGE_REMEDY = "`warphouse verify` names missing and corrupt files, and `warphouse remove` removes a run"
 
@@ -143,7 +144,7 @@ class Builder:
         if derivation.only_with and not self._inputs.files(derivation.only_with, wanted):
             return []
         has_keys = derivation.scope is Scope.RUN_AND_SHARED_KEYS
-        shared_keys = _shared_keys_table(self._units.shared_keys) if has_keys else None
+        shared_keys = table_of(self._units.shared_keys, _SHARED_KEYS) if has_keys else None
 
         def write(result: Result) -> DerivedFile:
             table, rows = result
@@ -160,8 +161,3 @@ def _release_freed_memory() -> None:
     """Allocators keep what one batch freed, and the next one's arrays would come on top of that."""
     pa.default_memory_pool().release_unused()
     pa.system_memory_pool().release_unused()
-
-
-def _shared_keys_table(rows: Sequence[tuple[str, str, int]]) -> pa.Table:
-    schema = pa.schema({"run": pa.string(), "kernel_key": pa.string(), "sharing": pa.int32()})
-    return pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in rows], schema)

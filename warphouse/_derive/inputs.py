@@ -1,7 +1,7 @@
 """Shows a derivation the stored tables that it reads, with only the rows of the sources that it is built for."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import duckdb
@@ -36,6 +36,10 @@ class Wanted(NamedTuple):
 def add_table(connection: duckdb.DuckDBPyConnection, name: str, rows: pa.Table, is_new: bool = True) -> None:
     connection.register("_given", rows)
     connection.execute(f"CREATE TABLE {name} AS FROM _given" if is_new else f"INSERT INTO {name} FROM _given")
+
+
+def table_of(rows: Iterable[Sequence[object]], columns: Mapping[str, pa.DataType]) -> pa.Table:
+    return pa.Table.from_pylist([dict(zip(columns, row, strict=True)) for row in rows], pa.schema(columns))
 
 
 class Inputs:
@@ -87,8 +91,7 @@ class Inputs:
     def _holdings(self, wanted: Wanted) -> pa.Table:
         files = self._snapshot.files.values()
         held = {(source, file.table) for file in files for source in wanted.sources.intersection(file.sources)}
-        schema = pa.schema({"source_id": pa.int64(), "table_name": pa.string()})
-        return pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in held], schema)
+        return table_of(held, {"source_id": pa.int64(), "table_name": pa.string()})
 
     def _loaded(self, table: str, files: Sequence[DataFile], wanted: Wanted) -> pa.Table:
         rows = pa.concat_tables(self.read(file).select(arrow_schema(table).names) for file in files)
