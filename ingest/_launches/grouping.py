@@ -37,7 +37,7 @@ class Grouper:
         codes, firsts = distinct_rows(mixed(*columns))
         groups = launches.select([*_TEXTS, *_NUMBERS]).take(firsts)
         rows = zip(*(column.to_pylist() for column in groups.columns), strict=True)
-        group_ids = np.array([make_id(self._source_id, "\0".join(map(str, row))) for row in rows])
+        group_ids = np.array([make_id(self._source_id, *row) for row in rows])
         self.process_ids.update(groups["process_id"].drop_null().to_pylist())
         name_codes, spellings = factorize(groups["kernel_name"].cast(pa.string()))
         kernels = [kernel(spelling) for spelling in spellings]
