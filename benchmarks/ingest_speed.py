@@ -14,13 +14,16 @@ from statistics import median
 import xxhash
 from grow import Totals, grow, parquet_export
 from measure import (
+    TURNS,
     Command,
     at_least,
     at_most,
     clear,
     expect,
     heading,
+    in_turns,
     made,
+    once,
     peak_megabytes,
     row,
     rows,
@@ -38,7 +41,6 @@ _RACES = {  # File: the work, the query after ingest, the peer, and the goal.
     "ncu_raw.csv": ("Nsight Compute raw page", None, "pandas", 1.2),
     "proton.chrome_trace": ("Proton trace", None, "loop", 2.5),
 }
-_ROUNDS = 9
 _QUICK_PEERS = ("pandas", "loop")
 _SLOW_PEER_ROUNDS = (1, 4, 7)  # The other peers take up to minutes.
 
@@ -93,7 +95,7 @@ def peers(options: Namespace) -> None:
         copy.parent.mkdir(exist_ok=True)
         command = _peer(peer, copy, options)
         our_times, their_times = [], list[float]()
-        for turn in range(_ROUNDS):  # In turns, so that a slow minute of the host falls on both sides.
+        for turn in range(TURNS):  # In turns, so that a slow minute of the host falls on both sides.
             our_times.append(seconds(*ours, repeats=1, before=partial(clear, house)))
             if command and (peer in _QUICK_PEERS or turn in _SLOW_PEER_ROUNDS):
                 their_times.append(seconds(command, repeats=1, before=partial(shutil.copyfile, path, copy)))
@@ -146,15 +148,9 @@ def nsys_ai(options: Namespace) -> None:
     )
     ranking = warphouse(house, *_TOP)
     command = _peer("nsys_ai", export, options)
-    firsts, laters, their_times = [], [], []
-    for _ in range(_ROUNDS):
-        firsts.append(seconds(warphouse(house, "ingest", export), ranking, repeats=1, before=partial(clear, house)))
-        laters.append(seconds(ranking, repeats=1))
-        if command:
-            their_times.append(seconds(command, repeats=1))
+    ours = [once(warphouse(house, "ingest", export), ranking, before=partial(clear, house)), once(ranking)]
+    first, later, theirs = in_turns(*ours, once(command)) if command else (*in_turns(*ours), None)
     expect("the total", sum(each["total_ns"] for each in rows(house, *_TOP)), total)
-    first, later = median(firsts), median(laters)
-    theirs = median(their_times) if their_times else None
     heading("answer", "warphouse", "nsys-ai", "ratio (goal)")
     for answer, took, goal in (("The first, with ingest", first, 2), ("Each later one", later, 0.25)):
         peer = (f"{theirs:.2f} s", at_most(took / theirs, goal)) if theirs else ("skipped: not installed", "")

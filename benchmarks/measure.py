@@ -8,12 +8,14 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import psutil
 
 Command = Sequence[object]
+TURNS = 9
 
 
 def warphouse(house: Path, *arguments: object) -> list[object]:
@@ -52,6 +54,16 @@ def median_seconds(work: Callable[[], object], repeats: int, before: Callable[[]
 
 def seconds(*commands: Command, repeats: int = 5, before: Callable[[], object] = int) -> float:
     return median_seconds(lambda: [output(command) for command in commands], repeats, before)
+
+
+def once(*commands: Command, before: Callable[[], object] = int) -> Callable[[], float]:
+    return partial(seconds, *commands, repeats=1, before=before)
+
+
+def in_turns(*timings: Callable[[], float]) -> list[float]:
+    """The median of each. They take turns, so that a slow minute of the host falls on all of them."""
+    turns = [[timing() for timing in timings] for _ in range(TURNS)]
+    return [statistics.median(times) for times in zip(*turns, strict=True)]
 
 
 def peak_megabytes(command: Command) -> float:

@@ -2,20 +2,19 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import loads
 from measure import (
-    Command,
     at_most,
     clear,
     expect,
     heading,
+    in_turns,
     made,
     measured,
+    once,
     output,
     row,
     rows,
@@ -27,20 +26,10 @@ from measure import (
 from warphouse.queries._library import definitions
 
 _MODEL = Path(__file__).parent.parent / "examples" / "llama-stacks"
-_TURNS = 9
 
 
 def _start_up(house: Path) -> float:
     return seconds(warphouse(house, "sql", "SELECT 1"), repeats=7)
-
-
-def _in_turns_with_start_up(house: Path, command: Command, before: Callable[[], object]) -> tuple[float, float]:
-    """The median seconds of start-up and of the command. A slow minute of the host falls on both."""
-    start_ups, times = [], []
-    for _ in range(_TURNS):
-        start_ups.append(seconds(warphouse(house, "sql", "SELECT 1"), repeats=1))
-        times.append(seconds(warphouse(house, *command), repeats=1, before=before))
-    return median(start_ups), median(times)
 
 
 def _profiled_program(folder: Path, scale: int, salt: int) -> None:
@@ -72,7 +61,8 @@ def counters(options: Namespace) -> None:
         for name, (command, goal, megabytes) in commands.items():
             took, peak = measured(warphouse(house, *command), 1, partial(clear, out))
             if scale == 1:
-                start_up, took = _in_turns_with_start_up(house, command, partial(clear, out))
+                timing = once(warphouse(house, *command), before=partial(clear, out))
+                start_up, took = in_turns(once(warphouse(house, "sql", "SELECT 1")), timing)
                 cells[name] += [f"{took:.2f} s", at_most(took / start_up, goal), within(peak, megabytes)]
             else:
                 cells[name] += [f"{took:.1f} s", within(peak, None)]
