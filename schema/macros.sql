@@ -173,15 +173,25 @@ CREATE MACRO _module_class(_module) AS
 CREATE MACRO _step_noun(_kind) AS
     CASE _kind WHEN 'other' THEN 'step' WHEN 'train' THEN 'training step' ELSE _kind || ' step' END;
 
--- What bounds a step: the part that takes longest. `_idle` is the time that waits for the host,
--- and `_queued` the idle time before work that was already launched.
-CREATE MACRO _step_bound(_compute, _communication, _copy, _idle, _queued) AS
+-- The part of a step that takes longest. `_idle` is the time that waits for the host, and
+-- `_queued` the idle time before work that was already launched.
+CREATE MACRO _longest_part(_compute, _communication, _copy, _idle, _queued) AS
     CASE nullif(greatest(_compute, _communication, _copy, _idle, _queued), 0)
         WHEN _compute THEN 'compute'
         WHEN _idle THEN 'host'
         WHEN _communication THEN 'communication'
         WHEN _copy THEN 'copies'
         WHEN _queued THEN 'latency'
+    END;
+
+-- What bounds a step: the part with most of its critical path, where that is known. A GPU that
+-- mostly waits for the host is bound by it on any path. One that waits for under 15% of the step
+-- would gain little from a quicker host, or waits for the host of another rank.
+CREATE MACRO _step_bound(_path_bound, _longest, _waiting_pct) AS
+    CASE
+        WHEN _longest IS NULL OR _longest = 'host' OR _path_bound IS NULL THEN _longest
+        WHEN _path_bound = 'host' AND _waiting_pct < 15 THEN _longest
+        ELSE _path_bound
     END;
 
 -- How many elements a tensor of this shape has; NULL if an axis is unknown.

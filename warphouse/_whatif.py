@@ -9,9 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from warphouse._intervals.arrays import Integers, integers
+from warphouse._model.replay.bounds import bound_of
 from warphouse._model.replay.changing import Action, Change
-from warphouse._model.replay.graph import Role
-from warphouse._model.replay.predicting import Replay
 from warphouse._model.replay.stored import replay_of
 from warphouse._sql.results import dicts
 from warphouse.errors import MissingDataError, UsageError
@@ -77,7 +76,8 @@ def whatif(connection: duckdb.DuckDBPyConnection, run: str, asked: Sequence[Aske
     (prediction,) = replay.predict([changes])
     times = prediction._asdict() | {"base_ns": bases[0]["base_ns"]}
     row = {name: None if time_ns is None else round(time_ns) for name, time_ns in times.items()}
-    return pa.Table.from_pylist([row | {"bound": _bound(replay, changes, labels), "kind": bases[0]["kind"]}], _RESULT)
+    waited, _, _ = replay.waits(changes, is_traced=False)
+    return pa.Table.from_pylist([row | {"bound": bound_of(replay, waited, labels), "kind": bases[0]["kind"]}], _RESULT)
 
 
 def _matching(connection: duckdb.DuckDBPyConnection, asked: Asked) -> Integers:
@@ -105,18 +105,3 @@ def _check_ranks(labels: pa.Table, changes: Sequence[Change]) -> None:
     ranks = integers(labels["rank"])
     if punctual and np.isin(ranks, ranks[np.isin(integers(labels["label_id"]), np.concatenate(punctual))]).all():
         raise UsageError("a rank can only be on time for others, so leave at least one rank as it is")
-
-
-def _bound(replay: Replay, changes: Sequence[Change], labels: pa.Table) -> str:
-    """What has most of the changed step's critical path, without a profiler."""
-    waited, _, _ = replay.waits(changes, is_traced=False)
-    categories = dict(zip(labels["label_id"].to_pylist(), labels["category"].to_pylist(), strict=True))
-    parts = dict.fromkeys(["compute", "host", "communication", "copies", "latency"], 0.0)
-    edge_labels = dict(zip(replay.costs.edges.tolist(), replay.costs.labels.tolist(), strict=True))
-    for edge in np.flatnonzero(waited).tolist():
-        role, category = replay.graph.roles[edge], categories[edge_labels[edge]]
-        if role == Role.RUN:
-            parts[{"communication": "communication", "copy": "copies"}.get(category, "compute")] += waited[edge]
-        else:
-            parts["host" if role in (Role.HOST, Role.BLOCK, Role.SYNC) else "latency"] += waited[edge]
-    return max(parts, key=parts.__getitem__)

@@ -2,7 +2,6 @@
 SELECT
     7 AS most_findings,  -- Beside the fixes and the stalls.
     2 AS most_fixes,
-    15 AS least_waiting_pct,  -- A GPU that waits less for the host gains little from a quicker one.
     0.75 AS least_unprofiled_share,  -- If a step may be this much of its traced time, that is said.
     4 AS most_kernels,
     5 AS least_pct,  -- A smaller share of the steps or of the kernel time is not worth a sentence.

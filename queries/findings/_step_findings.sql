@@ -12,15 +12,6 @@ WITH owners AS MATERIALIZED (
     WHERE run = $run
 ),
 
--- A GPU can be busy for most of a step that still only waits for the host. The critical path shows
--- that. Where it passes through several ranks, it is another rank's host.
-path AS (
-    SELECT sum(if(l.side = 'host', l.path_ns, 0)) > sum(l.path_ns) / 2 AS waits_for_host
-    FROM _replay_labels AS l
-    INNER JOIN _replays AS r USING (run)
-    WHERE run = $run AND r.kind = coalesce($kind::VARCHAR, r.kind) AND r.processes = 1
-),
-
 whole AS MATERIALIZED (
     SELECT
         sum(time_ns) AS step_ns,
@@ -33,11 +24,11 @@ whole AS MATERIALIZED (
         _percent(sum(if(part = 'copy', time_ns, 0)), step_ns) AS copy_pct,
         _percent(sum(if(part = 'idle', time_ns, 0)), step_ns) AS idle_pct,
         _percent(sum(if(idle_cause <> 'queued', time_ns, 0)), step_ns) AS waiting_pct,
-        _step_bound(compute_pct, communication_pct, copy_pct, waiting_pct, idle_pct - waiting_pct)
+        _longest_part(compute_pct, communication_pct, copy_pct, waiting_pct, idle_pct - waiting_pct)
             AS longest_part,
-        waiting_pct >= any_value(least_waiting_pct) AS is_starved,
-        if(is_starved AND any_value(waits_for_host), 'host', longest_part) AS bound
-    FROM owners, path, _finding_limits
+        _step_bound(any_value(path_bound), longest_part, waiting_pct) AS bound
+    FROM owners
+    LEFT JOIN _path_bounds AS p ON p.run = $run AND p.kind = owners.step_kind
     HAVING step_ns > 0
 ),
 

@@ -21,10 +21,13 @@ SELECT
     device,
     step,
     wall_ns,
-    -- host, compute, communication or copies: the part that takes longest. Idle time is the
-    -- host's, unless the next work was already launched: then it is latency.
-    _step_bound(compute_ns, communication_ns, copy_ns, waiting_ns, idle_ns - waiting_ns)
-        AS bound,
+    -- host, compute, communication, copies or latency: the part with most of the critical path.
+    -- In a step that `critical_path` does not stand for, it is the part that takes longest.
+    _step_bound(
+        if(is_warmup OR odd.step IS NOT NULL, NULL, path_bound),
+        _longest_part(compute_ns, communication_ns, copy_ns, waiting_ns, idle_ns - waiting_ns),
+        _percent(waiting_ns, wall_ns)
+    ) AS bound,
     compute_ns,  -- Time in which a compute kernel or a whole graph ran.
     communication_ns,  -- Time in communication that those did not hide.
     copy_ns,  -- Time in copies that no kernel hid.
@@ -35,5 +38,7 @@ SELECT
     is_whole
 FROM steps
 JOIN parts USING (timeline_id, step)
+LEFT JOIN _path_bounds USING (run, kind)
+LEFT JOIN (SELECT timeline_id, step FROM _odd_steps($run)) AS odd USING (timeline_id, step)
 WHERE run = $run
 ORDER BY rank, device, timeline_id, step

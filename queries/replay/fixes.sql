@@ -63,7 +63,11 @@ worthwhile AS (
         (base.low_ns + base.high_ns) / 2 AS step_ns,
         _percent(l.saving_ns, base.unprofiled_ns) AS saving_pct
     FROM listed AS l, predicted AS base, limits
-    WHERE base.fix = 'none' AND l.high_saving_ns >= least_share * step_ns
+    WHERE base.fix = 'none' AND (
+        l.high_saving_ns >= least_share * step_ns
+        -- The combination's parts need their advice, even those that gain nothing alone.
+        OR l.fix IN (SELECT unnest(parts) FROM predicted)
+    )
     UNION ALL BY NAME
     SELECT reason AS advice FROM _refusals WHERE run = $run
 )

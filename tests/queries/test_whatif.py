@@ -32,6 +32,36 @@ def shared_gpu(at):
     yield span("cuda_runtime", "cudaDeviceSynchronize", at + 20, 790, {"correlation": at + 3})
 
 
+def copy(call, start, length, stream):
+    on_gpu = {"correlation": call, "device": 0, "stream": stream, "bytes": 1000}
+    yield span("cuda_runtime", "cudaMemcpyAsync", call, 1, {"correlation": call})
+    yield span("gpu_memcpy", "Memcpy HtoD (Pinned -> Device)", start, length, on_gpu)
+
+
+def hidden_kernel(at):
+    """The kernel has most of the step's time, but the step waits for the longer copy beside it."""
+    yield from copy(at + 1, at + 5, 1000, stream=8)
+    yield from launch("gemm", at + 4, at + 8, 800)
+    yield span("cuda_runtime", "cudaDeviceSynchronize", at + 10, 1000, {"correlation": at + 10})
+
+
+def far_ahead():
+    """The host queues ten steps at once. Each is two copies of 400 and a kernel of 200."""
+    for step in range(10):
+        yield span("user_annotation", f"step {step}", 20 * step, 20)
+        yield from copy(20 * step + 1, 1000 * step + 5, 399, stream=7)
+        yield from copy(20 * step + 3, 1000 * step + 405, 399, stream=7)
+        yield from launch("gemm", 20 * step + 10, 1000 * step + 805, 199)
+
+
+def spaced(growth):
+    """Steps of 200 that begin every 1,000, with a grid that grows by `growth`."""
+    for step in range(4):
+        yield span("user_annotation", f"step {step}", 1000 * step, 200)
+        for at in range(1000 * step + 10, 1000 * step + 200, 50):
+            yield from launch("gemm", at, at + 4, 5, {"grid": [1 + growth * step, 1, 1], "block": [32, 1, 1]})
+
+
 @pytest.fixture(scope="module")
 def wh(tmp_path_factory):
     root = tmp_path_factory.mktemp("runs")
@@ -39,6 +69,10 @@ def wh(tmp_path_factory):
     for rank, sleep in enumerate((0, 4000)):
         trace(root / "job" / f"{rank}.json", late_rank(sleep), rank)
     trace(root / "shared" / "t.json", steps(1000, shared_gpu))
+    trace(root / "hidden" / "t.json", steps(1015, hidden_kernel))
+    trace(root / "ahead" / "t.json", list(far_ahead()))
+    trace(root / "spaced" / "t.json", list(spaced(0)))
+    trace(root / "growing" / "t.json", list(spaced(1)))
     opened = warphouse.open(tmp_path_factory.mktemp("warehouse"))
     opened.ingest(*root.iterdir())
     return opened
@@ -52,6 +86,7 @@ def wh(tmp_path_factory):
         ("loading", {"gpu": [("kernel_name = 'gemm'", 0.25)]}, 4524, "host"),
         # The loader then runs beside the last step's kernel, and the GPU never waits.
         ("loading", {"no_sync": "phase = 'log'"}, 6001.5, "compute"),
+        ("ahead", {"gpu": [("category = 'copy'", 0.5)]}, 601, "copies"),
         ("job", {"on_time": [1]}, 1535, "compute"),
         # Rank 0 only waits the longer for it.
         ("job", {"gpu": [("rank = 0 AND category = 'gemm'", 0)]}, 5535, "host"),
@@ -79,3 +114,15 @@ def test_a_finding_about_several_ranks_is_of_one_step_on_one(wh):
     found = wh.query("findings", run="job")
     assert found.filter(kind="step")["at_stake_ns"].item() == 5_535_000
     assert found.filter(kind="fix").row(0, named=True)["causes"] in (["on time"], ["host code"])
+
+
+def test_what_bounds_a_step_comes_from_its_critical_path(wh):
+    steady = wh.query("step_bounds", run="hidden").filter(is_warmup=False)
+    assert set(steady.select("bound", "compute_ns").rows()) == {("copies", 800_000)}
+    assert wh.query("findings", run="hidden").filter(kind="step")["causes"].to_list() == [["copies"]]
+    assert wh.whatif("hidden")["bound"].item() == "copies"
+
+
+@pytest.mark.parametrize(("run", "begins"), [("spaced", "Capture the step"), ("growing", "The steps differ")])
+def test_a_graph_is_advised_as_it_is_only_for_steps_that_are_alike(wh, run, begins):
+    assert wh.query("fixes", run=run).filter(fix="graph")["advice"].item().startswith(begins)

@@ -22,6 +22,8 @@ _GAP = 2
 _NARROWEST_TEXT = 14
 _PIPED_WIDTH = 200
 _RECORD_RULE = 60
+# `time_ns` is an instant, except in `critical_path` and `step_costs`, which have these columns.
+_BESIDE_DURATIONS = frozenset({"side", "share_pct", "slack_ns", "part", "idle_cause"})
 
 
 class _Column:
@@ -126,6 +128,9 @@ def write_table(names: Sequence[str], rows: Sequence[Sequence[Any]], out: TextIO
 
 def _write_columns(names: Sequence[str], rows: Sequence[Sequence[Any]], out: TextIO) -> None:
     titles = [inert(heading(name)) for name in names]
+    if not _BESIDE_DURATIONS.isdisjoint(names):
+        titles = ["time" if title == "time_ns" else title for title in titles]
+        names = ["duration_ns" if name == "time_ns" else name for name in names]
     columns = []
     for place, (name, title) in enumerate(zip(names, titles, strict=True)):
         needs_unit = titles.count(title) > 1 and name.endswith("_pct")

@@ -46,8 +46,17 @@ worded AS (
         ]
         WHEN 'graph' THEN [
             format('The host takes {} for the {:g} launches of a step.', host_time, launches),
-            'Shapes and control flow are the same in each step.',
-            'Capture the step in a CUDA graph, or use `torch.compile(mode="reduce-overhead")`.'
+            if(
+                steps_differ,
+                'The steps can be made alike, and the padding for that costs nothing.',
+                'Shapes and control flow are the same in each step.'
+            ),
+            if(
+                steps_differ,
+                'The steps differ in their shapes or kernels. Make them alike, such as by padding '
+                || 'or a static KV cache, and then capture one in a CUDA graph.',
+                'Capture the step in a CUDA graph, or use `torch.compile(mode="reduce-overhead")`.'
+            )
         ]
         WHEN 'tensor cores' THEN [
             format('Products in fp32 take {} of a step, without tensor cores.', gpu_time),
@@ -85,7 +94,7 @@ worded AS (
             format('Make the late ranks ({}) punctual. See `stragglers`.', listed_ranks)
         ]
     END AS texts
-    FROM measured
+    FROM measured, (SELECT steps_differ FROM _replays WHERE run = $run)
 )
 
 SELECT fix, texts[1] AS evidence, texts[2] AS assumption, texts[3] AS advice

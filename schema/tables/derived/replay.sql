@@ -6,7 +6,9 @@ CREATE TABLE _replays (
     steps INTEGER,          -- The steps in the sample.
     processes INTEGER,      -- The processes in it.
     refusal VARCHAR,        -- Why it supports no prediction; see `_refusals`.
-    unexplained_pct DOUBLE  -- If that is why, the share of its step that nothing explains.
+    unexplained_pct DOUBLE, -- If that is why, the share of its step that nothing explains.
+    bound VARCHAR,          -- The part that has most of its critical path.
+    steps_differ BOOLEAN    -- Whether the steps launch other kernels or shapes than each other.
 );
 
 -- The dependencies of the sampled steps.

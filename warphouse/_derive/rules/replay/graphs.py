@@ -30,7 +30,7 @@ _INPUTS = {
 }
 _NUMBER, _TEXT, _FLAG = pa.int64(), pa.string(), pa.bool_()
 _EDGES = pa.schema(
-    {"run": _TEXT, "wraps": _FLAG}
+    {"run": _TEXT, "wraps": _FLAG, "role_name": _TEXT}
     | dict.fromkeys(["edge", "source_node", "target_node", "role", "process", "process_key"], _NUMBER)
     | dict.fromkeys(["work_id", "start_ns", "weight_ns", "unexplained_ns"], _NUMBER)
 )
@@ -68,6 +68,7 @@ def _of_run(run: str, processes: list[dict[str, Any]]) -> Iterator[dict[str, pa.
     rows = pa.table(columns | {"source_node": numbers[sources], "target_node": numbers[targets]})
     rows = rows.sort_by("target_node").append_column("edge", pa.array(np.arange(len(edges))))
     rows = rows.append_column("process_key", pa.array([each["process"] for each in processes]).take(rows["process"]))
+    rows = rows.append_column("role_name", pa.array([role.name.lower() for role in Role]).take(rows["role"]))
     yield {"edges": rows.append_column("run", pa.repeat(run, len(rows))).select(_EDGES.names).cast(_EDGES)}
     for number, own in split(rows, "process").items():
         pieces = _pieces(own, processes[number])

@@ -1,4 +1,4 @@
--- Each part of an edge's weight, with its place in the program. The roles are those of graph.py.
+-- Each part of an edge's weight, with its place in the program.
 WITH summed AS (
     SELECT * EXCLUDE (time_ns), sum(time_ns)::BIGINT AS time_ns FROM pieces GROUP BY ALL
 ),
@@ -12,8 +12,8 @@ sided AS (
         p.*,
         s.rank,
         e.process,
-        e.role <= 2 AS is_host,
-        e.role IN (1, 2) AS is_sync,
+        e.role_name IN ('host', 'block', 'sync') AS is_host,
+        e.role_name IN ('block', 'sync') AS is_sync,
         -- What the host does on its way to a launch is for that launch, unless it is other work.
         if(is_host AND (p.is_pause OR p.phase <> w.phase), NULL, e.work_id) AS work_id
     FROM summed AS p

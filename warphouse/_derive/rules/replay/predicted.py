@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from warphouse._derive.rules.common.lanes import split
 from warphouse._intervals.arrays import integers
+from warphouse._model.replay.bounds import bound_of
 from warphouse._model.replay.changing import Action, Change
 from warphouse._model.replay.graph import slacks
 from warphouse._model.replay.predicting import Prediction, Replay
@@ -21,6 +22,7 @@ _TRIALS = ("half of ", "none of ")  # These scenarios show how much an operator 
 _REMEDIES = "SELECT run, fix, action, factor, list(label_id) AS labels FROM remedies GROUP BY ALL ORDER BY ALL"
 _RESULTS = {
     "refusals": pa.schema({"run": pa.string(), "refusal": pa.string(), "unexplained_pct": pa.float64()}),
+    "bounds": pa.schema({"run": pa.string(), "bound": pa.string()}),
     "paths": pa.schema({"run": pa.string(), "edge": pa.int64(), "path_ns": pa.float64(), "slack_ns": pa.float64()}),
     "predictions": pa.schema(
         {"run": pa.string(), "fix": pa.string(), "parts": pa.list_(pa.string())}
@@ -31,8 +33,8 @@ _RESULTS = {
 
 def build(connection: DuckDBPyConnection) -> Iterator[dict[str, pa.Table]]:
     yield {name: schema.empty_table() for name, schema in _RESULTS.items()}
-    queries = ("FROM edges ORDER BY edge", "FROM replay_costs", _REMEDIES)
-    edges, costs, remedies = (split(connection.sql(query).to_arrow_table(), "run") for query in queries)
+    queries = ("FROM edges ORDER BY edge", "FROM replay_costs", "SELECT run, label_id, category FROM labels", _REMEDIES)
+    edges, costs, labels, remedies = (split(connection.sql(query).to_arrow_table(), "run") for query in queries)
     for base in connection.sql("FROM bases").to_arrow_table().to_pylist():
         run = base["run"]
         fixes: dict[str, list[Change]] = {}
@@ -40,19 +42,23 @@ def build(connection: DuckDBPyConnection) -> Iterator[dict[str, pa.Table]]:
             fixes.setdefault(row["fix"], []).append(
                 Change(Action(row["action"]), np.array(row["labels"]), row["factor"])
             )
-        results = _of_run(base, edges.get(run), costs.get(run), fixes)
+        results = _of_run(base, edges.get(run), costs.get(run), labels.get(run), fixes)
         for name, rows in results.items():
             yield {name: pa.Table.from_pylist([row | {"run": run} for row in rows], _RESULTS[name])}
 
 
 def _of_run(
-    base: dict[str, Any], edges: pa.Table | None, costs: pa.Table | None, fixes: dict[str, list[Change]]
+    base: dict[str, Any],
+    edges: pa.Table | None,
+    costs: pa.Table | None,
+    labels: pa.Table | None,
+    fixes: dict[str, list[Change]],
 ) -> dict[str, list[dict[str, Any]]]:
     if not base["has_calls"]:
         return {"refusals": [{"refusal": "no calls"}]}
     if base["has_rival_threads"]:
         return {"refusals": [{"refusal": "threads"}]}
-    if edges is None or costs is None:
+    if edges is None or costs is None or labels is None:
         return {"refusals": [{"refusal": "cycle"}]}
     replay = replay_of(edges, costs, base["base_ns"], base["unprofiled_ns"])
     if abs(replay.lap_ns - base["sampled_ns"]) > _MOST_DRIFT * base["sampled_ns"] or replay.lap_ns <= 0:
@@ -67,7 +73,8 @@ def _of_run(
         {"edge": edge, "path_ns": own_ns, "slack_ns": spare_ns}
         for edge, (own_ns, spare_ns) in enumerate(zip(path_ns.tolist(), slack_ns.tolist(), strict=True))
     ]
-    return {"paths": paths, "predictions": _predictions(replay, fixes)}
+    bounds = [{"bound": bound_of(replay, waited, labels)}]
+    return {"bounds": bounds, "paths": paths, "predictions": _predictions(replay, fixes)}
 
 
 def _predictions(replay: Replay, fixes: dict[str, list[Change]]) -> list[dict[str, Any]]:

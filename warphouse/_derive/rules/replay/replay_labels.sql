@@ -2,8 +2,7 @@ WITH on_path AS (
     SELECT
         c.label_id,
         sum(coalesce(p.path_ns * c.time_ns / nullif(e.weight_ns, 0), 0)) AS path_ns,
-        -- The roles are the host's work, a blocking call and the GPU's work.
-        min(p.slack_ns) FILTER (e.role IN (0, 1, 7)) AS slack_ns
+        min(p.slack_ns) FILTER (e.role_name IN ('host', 'block', 'run')) AS slack_ns
     FROM replay_costs AS c
     INNER JOIN edges AS e USING (run, edge)
     INNER JOIN paths AS p USING (run, edge)

@@ -85,7 +85,7 @@ SELECT
     any_value(c.steps) AS steps,
     min(n.step) AS first_step,
     min(n.host_start_ns) AS first_ns,
-    max(coalesce(later.host_start_ns, n.host_start_ns + n.host_length_ns)) AS last_ns,
+    max(coalesce(later.host_start_ns, n.host_end_ns)) AS last_ns,
     sum(n.wall_ns) / count(DISTINCT n.timeline_id) AS wall_ns
 FROM numbered AS n
 INNER JOIN chosen AS c USING (run)

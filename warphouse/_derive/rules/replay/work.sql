@@ -2,7 +2,7 @@
 WITH kernels AS (
     SELECT
         s.process, r.run, r.record_id, r.device, r.stream, r.start_ns, r.duration_ns,
-        r.call_start_ns AS call_ns, r.call_end_ns AS returned_ns
+        r.group_id, r.call_start_ns AS call_ns, r.call_end_ns AS returned_ns
     FROM _launch_records AS r
     INNER JOIN sampled AS s
         ON r.source_id = s.source_id AND coalesce(r.process_id = s.process_id, true)
@@ -22,15 +22,21 @@ others AS (
     FROM graph_launches
 ),
 
+-- The host may be many steps ahead, so the call of work that is still to run can be long before.
 -- A runtime call and the driver call inside it can share an id.
 outer_calls AS (
     SELECT
-        process,
-        correlation_id,
-        min(start_ns) AS call_ns,
-        max(start_ns + duration_ns) AS returned_ns
-    FROM calls
-    GROUP BY process, correlation_id
+        s.process,
+        h.correlation_id,
+        min(h.start_ns) AS call_ns,
+        max(h.start_ns + h.duration_ns) AS returned_ns
+    FROM host_calls AS h
+    INNER JOIN sampled AS s
+        ON h.source_id = s.source_id AND coalesce(h.process_id = s.process_id, true)
+    WHERE h.start_ns < s.last_ns AND (h.source_id, h.correlation_id) IN (
+        SELECT (source_id, correlation_id) FROM others
+    )
+    GROUP BY s.process, h.correlation_id
 ),
 
 listed AS (
