@@ -12,6 +12,13 @@ WITH owners AS MATERIALIZED (
     WHERE run = $run
 ),
 
+-- A job is bound by its hosts only if each of its GPUs waits for one.
+waiting AS (
+    SELECT _percent(sum(if(idle_cause <> 'queued', time_ns, 0)), sum(time_ns)) AS own_pct
+    FROM owners
+    GROUP BY gpu_id
+),
+
 whole AS MATERIALIZED (
     SELECT
         sum(time_ns) AS step_ns,
@@ -26,7 +33,8 @@ whole AS MATERIALIZED (
         _percent(sum(if(idle_cause <> 'queued', time_ns, 0)), step_ns) AS waiting_pct,
         _longest_part(compute_pct, communication_pct, copy_pct, waiting_pct, idle_pct - waiting_pct)
             AS longest_part,
-        _step_bound(any_value(path_bound), longest_part, waiting_pct) AS bound
+        _step_bound(any_value(path_bound), longest_part, (SELECT min(own_pct) FROM waiting))
+            AS bound
     FROM owners
     LEFT JOIN _path_bounds AS p ON p.run = $run AND p.kind = owners.step_kind
     HAVING step_ns > 0

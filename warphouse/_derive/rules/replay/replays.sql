@@ -3,7 +3,7 @@ WITH limits AS (
 ),
 
 shapes AS (
-    SELECT w.run, count(*) AS launches, count(*) % any_value(s.steps) > 0 AS is_uneven
+    SELECT w.run, count(*) AS launches, count(DISTINCT w.step) < any_value(s.steps) AS is_uneven
     FROM work AS w
     INNER JOIN sampled AS s USING (process)
     WHERE w.is_sampled AND w.group_id IS NOT NULL

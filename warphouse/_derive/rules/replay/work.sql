@@ -41,7 +41,7 @@ outer_calls AS (
 
 listed AS (
     SELECT
-        k.*, w.collective_id,
+        k.*, w.collective_id, p.step,
         o.phase, o.module_path, o.python_line, o.operator_name, o.category, o.kernel_name
     FROM kernels AS k
     LEFT JOIN _launch_places AS p USING (run, record_id)
