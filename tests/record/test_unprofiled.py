@@ -1,13 +1,15 @@
 """The pass without a profiler, and the tag `unprofiled_step_ms`."""
 
 import json
+import subprocess
 import sys
 
 import pytest
 from traces import launch, trace
 
 from helpers import column, write
-from warphouse._record.unprofiled import NoMeasureError, Step, mean_step_ms, read_cycles
+from warphouse._record import inside
+from warphouse._record.unprofiled import NoMeasureError, Series, Step, mean_step_ms, read_series
 from warphouse.errors import UsageError
 
 # An event's time is the program's `torch.now`, and waiting for one before the program's end is an error.
@@ -22,11 +24,29 @@ class Event:
     def record(self, stream): self.ms = now
     def synchronize(self): assert has_ended
     def elapsed_time(self, later): return later.ms - self.ms
-profiler, compiler = Has(profile=Profile), Has(is_compiling=bool)
-cuda = Has(is_initialized=bool, is_current_stream_capturing=bool, current_stream=str, Event=Event)"""
+profiler, compiler = Has(profile=Profile), Has(is_compiling=bool, disable=lambda function: function)
+class Module:
+    def __init__(self, *children): self.children = children
+    def parameters(self): yield Has(is_cuda=True, device=0)
+    def __call__(self): return [child() for child in self.children]
+class CUDAGraph:
+    def replay(self): pass
+nn, is_grad_enabled, is_capturing = Has(Module=Module), bool, False
+cuda = Has(is_initialized=lambda: True, is_current_stream_capturing=lambda: is_capturing, synchronize=bool,
+           current_stream=lambda device=0: Has(device=device), Event=Event, CUDAGraph=CUDAGraph)"""
+SERVE = """import torch
+model, graph = torch.nn.Module(torch.nn.Module(), torch.nn.Module()), torch.cuda.CUDAGraph()
+for torch.is_capturing in (False, False, False, True):
+    torch.now += 5
+    assert model() == [[], []]
+torch.is_capturing = False
+for _ in range(4):
+    torch.now += 2
+    graph.replay()
+torch.has_ended = True"""
 TRAIN = """import sys, torch
 optimizers = [torch.Has(param_groups=[{"params": [torch.Has(is_cuda=True, device=0)]}]) for _ in "ab"]
-for ms in [900] + [0.25] * (int(sys.argv[1]) - 1):
+for ms in [900] + [25] * (int(sys.argv[1]) - 1):
     for optimizer in optimizers:
         torch.now += ms / 2
         for hook in torch.hooks: hook(optimizer, (), {})
@@ -39,9 +59,12 @@ def record(cli, tmp_path):
     write(tmp_path / "site/torch/__init__.py", TORCH)
     hook = "import torch\nregister_optimizer_step_post_hook = torch.hooks.append"
     write(tmp_path / "site/torch/optim/optimizer.py", hook)
+    write(tmp_path / "site/torch/_dynamo/eval_frame.py", "skip_code = id")
     write(tmp_path / "train.py", TRAIN)
     names = ["forward_gemm", "softmax_backward", "wgrad_gemm", "multi_tensor_apply_kernel<FusedAdamMathFunctor>"] * 8
-    events = [event for at, name in enumerate(names) for event in launch(name, 100 * at + 10, 100 * at + 20, 50)]
+    events = [
+        event for at, name in enumerate(names) for event in launch(name, 10_000 * at + 10, 10_000 * at + 20, 5000)
+    ]
     trace(tmp_path / "given.json", events)
     machine = {"PATH": str(tmp_path / "bin"), "PYTHONPATH": str(tmp_path / "site")}
 
@@ -57,9 +80,9 @@ def record(cli, tmp_path):
 @pytest.mark.parametrize(
     ("updates", "options", "line", "tag"),
     [
-        (8, [], "set unprofiled_step_ms=0.25", "0.25"),
+        (8, [], "set unprofiled_step_ms=25", "25"),
         (16, [], "not set, because the program made 16 updates, but its timeline has 8 steps", None),
-        (8, ["--tag", "unprofiled_step_ms=0.3"], "plain: skipped, because you gave the tag", "0.3"),
+        (8, ["--tag", "unprofiled_step_ms=30"], "plain: skipped, because you gave the tag", "30"),
     ],
 )
 def test_record_sets_the_tag_only_for_the_same_steps(record, wh, tmp_path, updates, options, line, tag):
@@ -72,18 +95,19 @@ def test_record_sets_the_tag_only_for_the_same_steps(record, wh, tmp_path, updat
     ("order", "ends"), [("aaa", [0, 1, 2]), ("ddg" * 3, [2, 5, 8]), ("aaaabbbb", None), ("", None)]
 )
 def test_a_cycle_holds_each_optimizers_turns(tmp_path, order, ends):
-    path = write(tmp_path / "updates.json", json.dumps([[name, at] for at, name in enumerate(order)]))
+    path = write(tmp_path / "updates.json", json.dumps([["optimizer", name, at, 0] for at, name in enumerate(order)]))
     if ends:
-        assert read_cycles(path) == ends
+        assert read_series(path) == [Series("optimizer", ends)]
     else:
         with pytest.raises(NoMeasureError):
-            read_cycles(path)
+            read_series(path)
 
 
 @pytest.mark.parametrize(("before", "after"), [([], []), ([-500], []), ([], [900])])
 def test_warm_up_and_validation_are_left_out_wherever_an_extra_update_is(before, after):
     steps = [WARMUP, WARMUP, *[TRAINING] * 3, VALIDATION, *[TRAINING] * 4]
-    assert mean_step_ms([*before, 0, 80, 86, 92, 98, 108, 114, 120, 126, *after], steps) == 6
+    updates = Series("optimizer", [*before, 0, 80, 86, 92, 98, 108, 114, 120, 126, *after])
+    assert mean_step_ms([updates], steps, "train") == 6
 
 
 @pytest.mark.parametrize(
@@ -96,7 +120,49 @@ def test_warm_up_and_validation_are_left_out_wherever_an_extra_update_is(before,
 )
 def test_steps_that_do_not_fit_give_no_time(steps, gap_ms, reason):
     with pytest.raises(NoMeasureError, match=reason):
-        mean_step_ms([gap_ms * at for at in range(6)], steps)
+        mean_step_ms([Series("optimizer", [gap_ms * at for at in range(6)])], steps, "train")
+
+
+@pytest.mark.usefixtures("record")
+def test_only_outermost_calls_and_replays_outside_a_capture_are_marked(tmp_path):
+    command = [sys.executable, inside.__file__, "plain", tmp_path / "marks.json", "-c", SERVE]
+    subprocess.run(command, env={"PYTHONPATH": str(tmp_path / "site")}, check=True)
+    found = [(series.what, series.ends_ms) for series in read_series(tmp_path / "marks.json")]
+    assert found == [("graph", [17, 19, 21, 23]), ("module", [0, 5, 10])]
+
+
+PREFILL, DECODE = Step("prefill", True, 30), Step("decode", True, 10)
+REPLAY = DECODE._replace(has_graph=True)
+REQUESTS = [PREFILL, DECODE, DECODE, DECODE] * 2
+CALLS = Series("module", [20, 30, 34, 38, 90, 100, 104, 108])
+
+
+@pytest.mark.parametrize(
+    ("steps", "series"),
+    [
+        (REQUESTS, [CALLS]),
+        (REQUESTS, [Series("module", range(50)), Series("module", [30, 34, 38, 100, 104, 108])]),
+        ([DECODE] * 3 + [REPLAY] * 4, [Series("graph", [50, 54, 58, 62]), Series("module", [0, 9, 18])]),
+    ],
+)
+def test_decoding_is_timed_without_prefills_or_eager_warm_up(steps, series):
+    assert mean_step_ms(series, steps, "decode") == 4
+
+
+@pytest.mark.parametrize(
+    ("steps", "series", "reason"),
+    [
+        (REQUESTS, [Series("module", range(16))], "16 calls of a module, but its timeline has 8"),
+        (REQUESTS, [CALLS._replace(what="graph")], "8 replays of a graph, but its timeline has 0"),
+        (REQUESTS, [CALLS._replace(what="optimizer")], "no module or graph"),
+        (REQUESTS, [CALLS._replace(marking_ms=1)], "itself took 1 ms"),
+        (REQUESTS, [CALLS, Series("module", range(8))], "several ways"),
+        ([PREFILL, DECODE, DECODE, DECODE._replace(wall_ms=40)] * 2, [CALLS], "not like the other"),
+    ],
+)
+def test_calls_and_replays_that_do_not_fit_give_no_time(steps, series, reason):
+    with pytest.raises(NoMeasureError, match=reason):
+        mean_step_ms(series, steps, "decode")
 
 
 @pytest.mark.usefixtures("few_derivations")

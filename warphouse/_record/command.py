@@ -172,13 +172,13 @@ def _profile(tool: str, name: str, profiling: Profiling, log: Path, time_limit: 
     return has_launch
 
 
-def _time_updates(profiling: Profiling, log: Path, time_limit: int | None) -> list[Path]:
-    """Runs the pass without a profiler, and returns each worker's file of updates."""
+def _mark_steps(profiling: Profiling, log: Path, time_limit: int | None) -> list[Path]:
+    """Runs the pass without a profiler, and returns each worker's file of marks."""
     seconds = time_limit or _SECONDS_FOR_A_PASS
     say(f"plain: running without a profiler, for at most {seconds} s")
     status = _attempt("plain", profiling.attempts[0], profiling, log, seconds)
-    if status == 0 and (updates := written(profiling.product)):
-        return updates
+    if status == 0 and (marks := written(profiling.product)):
+        return marks
     measuring.say_unset(f"the pass {'ran out of time' if status is None else 'failed'}. Its output is in {log}")
     return []
 
@@ -203,7 +203,7 @@ def record(arguments: Sequence[str], dispatch: Callable[[list[str]], int]) -> in
     """Returns the exit status. `dispatch` runs another command of warphouse."""
     options = _parse(arguments)
     done: list[str] = []
-    updates: list[Path] = []
+    marks: list[Path] = []
     out = options.out.absolute()
     if not shutil.which(options.command[0]):
         raise UsageError(f"{options.command[0]} is not a program. For a script, write `-- python {options.command[0]}`")
@@ -230,7 +230,7 @@ def record(arguments: Sequence[str], dispatch: Callable[[list[str]], int]) -> in
                 _print_plan(profiling)
                 done.append(tool)
             elif tool == "plain":
-                updates = _time_updates(profiling, log, options.time_limit)
+                marks = _mark_steps(profiling, log, options.time_limit)
             elif _profile(tool, name, profiling, log, options.time_limit):
                 done.append(tool)
     if not done and not options.dry_run:
@@ -242,11 +242,11 @@ def record(arguments: Sequence[str], dispatch: Callable[[list[str]], int]) -> in
     ingest = ["ingest", str(out), *(["--warehouse", options.warehouse] if options.warehouse else [])]
     if not options.dry_run and all(map(find_spec, _INGEST_NEEDS)):
         status = dispatch(ingest)
-        if updates and status == 0:
-            measuring.set_tag(out, updates, options.warehouse)
+        if marks and status == 0:
+            measuring.set_tag(out, marks, options.warehouse)
         return status
-    if updates:
-        measuring.suggest_tag(updates)
+    if marks:
+        measuring.suggest_tag(marks)
     if not options.dry_run:
         say("This machine lacks the query engines. On one that has them, and the folder, run:")
     print(shlex.join(["warphouse", *ingest]))

@@ -9,7 +9,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 
 @contextmanager
@@ -59,31 +58,10 @@ def proton(out: str) -> Iterator[None]:
 
 @contextmanager
 def plain(out: str) -> Iterator[None]:
-    """Notes when the GPU ends each update of an optimizer. CUDA events tell that without making the host wait."""
-    import torch
-    from torch.optim.optimizer import register_optimizer_step_post_hook
-
-    updates = []
-
-    def note(optimizer: Any, *_: object) -> None:
-        if torch.compiler.is_compiling():
-            return
-        parameter = next((each for group in optimizer.param_groups for each in group["params"]), None)
-        if parameter is not None and parameter.is_cuda and not torch.cuda.is_current_stream_capturing():
-            event = torch.cuda.Event(enable_timing=True)
-            event.record(torch.cuda.current_stream(parameter.device))
-            updates.append((id(optimizer), event))
-
-    register_optimizer_step_post_hook(note)
+    marks = runpy.run_path(str(Path(__file__).with_name("marking.py")))["Marks"]()
+    marks.install()
     yield
-    ends = []
-    end_ms = 0.0
-    for at, (optimizer, event) in enumerate(updates):
-        event.synchronize()
-        if at:  # Times are single-precision floats, so each is taken from the event before it.
-            end_ms += updates[at - 1][1].elapsed_time(event)
-        ends.append((optimizer, end_ms))
-    Path(out).write_text(json.dumps(ends))
+    Path(out).write_text(json.dumps(marks.read()))
 
 
 def run(first: str, *rest: str) -> None:

@@ -8,36 +8,47 @@ from statistics import fmean
 import warphouse
 from warphouse._pipeline import TAGS_FILE
 from warphouse._pipeline.step_times import UNPROFILED_STEP
-from warphouse._record.unprofiled import NoMeasureError, Step, mean_step_ms, read_cycles, usual_cycle_ms
+from warphouse._record.unprofiled import NoMeasureError, Step, mean_step_ms, read_series, usual_gap_ms
 from warphouse._wording.terminal import say
 
+_BY_HAND = f"Time a step yourself, and run: warphouse tag RUN {UNPROFILED_STEP}=MILLISECONDS"
 _IS_TAGGED = "SELECT 1 FROM _sources WHERE run = $run AND tags[$tag] IS NOT NULL"
 _MAIN_KIND = "SELECT kind FROM _main_kinds WHERE run = $run"
 _STEPS_OF_EACH_GPU = """
-SELECT list((kind, NOT is_warmup, wall_ns / 1e6) ORDER BY start_ns, step)
+WITH replays AS (
+    SELECT DISTINCT source_id, device, step, true AS is_replay
+    FROM launches
+    WHERE run = $run AND call_name LIKE '%GraphLaunch%'
+)
+
+SELECT list(
+    (kind, NOT is_warmup, wall_ns / 1e6, is_whole, is_replay IS NOT NULL OR graph_ns > 0) ORDER BY start_ns, step
+)
 FROM steps
+INNER JOIN (SELECT run, timeline_id, step, graph_ns FROM _steps) USING (run, timeline_id, step)
+LEFT JOIN replays USING (source_id, device, step)
 WHERE run = $run
 GROUP BY timeline_id"""
 
 
-def say_unset(reason: object) -> None:
-    say(f"plain: {UNPROFILED_STEP} is not set, because {reason}")
+def say_unset(reason: object, remedy: str = _BY_HAND) -> None:
+    say(f"plain: {UNPROFILED_STEP} is not set, because {reason}. {remedy}")
 
 
-def suggest_tag(updates: Sequence[Path]) -> None:
-    """Without the query engines the steps are unknown, so only the user can say whether an update ends one."""
+def suggest_tag(marks: Sequence[Path]) -> None:
+    """Without the query engines the steps are unknown, so only the user can say whether a mark ends one."""
     try:
-        usual_ms = fmean(usual_cycle_ms(read_cycles(path)) for path in updates)
+        usual_ms = fmean(usual_gap_ms(read_series(path)[0].ends_ms) for path in marks)
     except NoMeasureError as reason:
         say_unset(reason)
         return
     say_unset(
-        f"this machine cannot find the steps. The median time between updates is {usual_ms:.4g} ms. "
-        f"If that is a typical step, add --tag {UNPROFILED_STEP}={usual_ms:.4g} to the ingest"
+        f"this machine cannot find the steps. The median time between marks is {usual_ms:.4g} ms",
+        f"If that is a typical step, add --tag {UNPROFILED_STEP}={usual_ms:.4g} to the ingest",
     )
 
 
-def set_tag(out: Path, updates: Sequence[Path], location: str | None) -> None:
+def set_tag(out: Path, marks: Sequence[Path], location: str | None) -> None:
     """The tag goes in the folder, so that any later ingest of it has the tag too."""
     warehouse = warphouse.open(location)
     run = {"run": out.resolve().name}
@@ -49,13 +60,13 @@ def set_tag(out: Path, updates: Sequence[Path], location: str | None) -> None:
         timelines = [
             [Step(*step) for step in steps] for (steps,) in connection.execute(_STEPS_OF_EACH_GPU, run).fetchall()
         ]
-    if kind != "train":
-        say_unset(f"only training steps can be timed, and the run has {f'mostly {kind}' if kind else 'no'} steps")
+    if kind is None:
+        say_unset("the run has no steady steps")
         return
     try:
-        # The ranks of a job keep in step, so each one's updates must fit each timeline.
-        workers = [read_cycles(path) for path in updates]
-        step_ms = fmean(mean_step_ms(ends_ms, steps) for ends_ms in workers for steps in timelines)
+        # The ranks of a job keep in step, so each one's marks must fit each timeline.
+        workers = [read_series(path) for path in marks]
+        step_ms = fmean(mean_step_ms(series, steps, kind) for series in workers for steps in timelines)
     except NoMeasureError as reason:
         say_unset(reason)
         return

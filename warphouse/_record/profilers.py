@@ -40,7 +40,7 @@ _IN_PROCESS = {
     "tritonparse": ("tritonparse", "triton"),
     "torch": ("torch", _TORCH_TIMELINE),
     "proton": ("triton", "proton.chrome_trace"),
-    "plain": ("torch", f"{ORIGINALS}/updates.json"),
+    "plain": ("torch", f"{ORIGINALS}/marks.json"),
 }
 
 
