@@ -158,6 +158,8 @@ def test_decoding_is_timed_without_prefills_or_eager_warm_up(steps, series):
         (REQUESTS, [CALLS._replace(marking_ms=1)], "itself took 1 ms"),
         (REQUESTS, [CALLS, Series("module", range(8))], "several ways"),
         ([PREFILL, DECODE, DECODE, DECODE._replace(wall_ms=40)] * 2, [CALLS], "not like the other"),
+        # The end of the last step lies after its mark.
+        ([PREFILL, *[DECODE] * 10, DECODE._replace(wall_ms=30)], [Series("module", range(12))], "not like the other"),
     ],
 )
 def test_calls_and_replays_that_do_not_fit_give_no_time(steps, series, reason):
