@@ -28,6 +28,7 @@ _SUBJECTS = {
 _RESULT = pa.schema(
     dict.fromkeys(["base_ns", "traced_ns", "low_ns", "high_ns", "unprofiled_ns", "saving_ns"], pa.int64())
     | dict.fromkeys(["bound", "kind"], pa.string())
+    | dict.fromkeys(["low_saving_ns", "high_saving_ns"], pa.int64())
 )
 
 

@@ -2,6 +2,7 @@
 SELECT
     7 AS most_findings,  -- Beside the fixes and the stalls.
     2 AS most_fixes,
+    1.75 AS least_combined_factor,  -- A combination is named if it gains this much more than one.
     0.75 AS least_unprofiled_share,  -- If a step may be this much of its traced time, that is said.
     4 AS most_kernels,
     5 AS least_pct,  -- A smaller share of the steps or of the kernel time is not worth a sentence.

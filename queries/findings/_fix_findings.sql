@@ -6,6 +6,24 @@ WITH predicted AS (
     FROM _replay_fixes AS f
     INNER JOIN _replays AS r USING (run)
     WHERE run = $run AND r.kind = coalesce($kind::VARCHAR, r.kind)
+),
+
+singles AS (
+    SELECT f.fix, f.saving_ns, r.advice
+    FROM predicted AS f
+    INNER JOIN _remedies($run) AS r USING (fix)
+    WHERE NOT contains(r.assumption, 'upper limit')
+),
+
+advised AS (
+    SELECT fix, advice FROM singles, _finding_limits
+    QUALIFY row_number() OVER (ORDER BY saving_ns DESC, fix ASC) <= most_fixes
+    UNION ALL
+    SELECT fix, format('Combine these of `fixes`: {}.', array_to_string(parts, ', '))
+    FROM predicted, _finding_limits
+    WHERE fix = 'combination'
+        AND saving_ns >= least_combined_factor * (SELECT max(saving_ns) FROM singles)
+        AND NOT list_has_any(parts, ['overlap copies', 'overlap communication'])  -- Upper limits.
 )
 
 SELECT
@@ -13,13 +31,12 @@ SELECT
     f.saving_ns AS at_stake_ns,
     _percent(f.saving_ns, coalesce(base.unprofiled_ns, (base.low_ns + base.high_ns) / 2))
         AS share_pct,
-    [f.fix] AS causes,
+    coalesce(f.parts, [f.fix]) AS causes,
     f.low_saving_ns,
     f.high_saving_ns,
-    r.advice
+    advised.advice
 FROM predicted AS f
-INNER JOIN _remedies($run) AS r USING (fix)
+INNER JOIN advised USING (fix)
 INNER JOIN predicted AS base ON base.fix = 'none'
 CROSS JOIN _finding_limits
-WHERE share_pct >= least_pct AND NOT contains(r.assumption, 'upper limit')
-QUALIFY row_number() OVER (ORDER BY f.saving_ns DESC, f.fix ASC) <= most_fixes
+WHERE share_pct >= least_pct

@@ -65,7 +65,12 @@ SELECT kind, at_stake_ns, share_pct, causes, concat(
     format('and is idle for {:.0f}%.', idle_pct),
     if(bound = 'communication', (SELECT caveat FROM absent_ranks), ''),
     if(has_stacks AND idle_pct >= least_pct, ' Recording Python stacks slows the host.', ''),
-    (SELECT u.sentence FROM unprofiled AS u WHERE u.kind = step_kind)
+    (SELECT u.sentence FROM unprofiled AS u WHERE u.kind = step_kind),
+    (
+        SELECT ' ' || r.reason
+        FROM _refusals AS r
+        WHERE r.run = $run AND r.kind = step_kind AND r.refusal = 'unexplained'
+    )
 ) AS finding
 FROM in_steps, _finding_limits
 WHERE kind = 'step'

@@ -62,6 +62,15 @@ def spaced(growth):
             yield from launch("gemm", at, at + 4, 5, {"grid": [1 + growth * step, 1, 1], "block": [32, 1, 1]})
 
 
+def rare_copy(at):
+    """One step of twelve also launches a second kernel, and copies for 300."""
+    yield from launch("gemm", at + 4, at + 8, 600)
+    if at == 6000:
+        yield from launch("decode", at + 6, at + 609, 10)
+        yield from copy(at + 8, at + 620, 300, stream=7)
+    yield span("cuda_runtime", "cudaDeviceSynchronize", at + 10, 620 + 300 * (at == 6000), {"correlation": at + 10})
+
+
 @pytest.fixture(scope="module")
 def wh(tmp_path_factory):
     root = tmp_path_factory.mktemp("runs")
@@ -73,6 +82,7 @@ def wh(tmp_path_factory):
     trace(root / "ahead" / "t.json", list(far_ahead()))
     trace(root / "spaced" / "t.json", list(spaced(0)))
     trace(root / "growing" / "t.json", list(spaced(1)))
+    trace(root / "rare" / "t.json", steps(1000, rare_copy, count=12))
     opened = warphouse.open(tmp_path_factory.mktemp("warehouse"))
     opened.ingest(*root.iterdir())
     return opened
@@ -107,6 +117,7 @@ def test_a_condition_that_matches_nothing_names_what_would(wh):
 def test_a_delay_that_nothing_explains_gives_no_prediction(wh):
     with pytest.raises(MissingDataError, match="For 69% of a step"):
         wh.whatif("shared")
+    assert "For 69% of a step" in wh.query("findings", run="shared").filter(kind="step")["finding"].item()
     assert wh.query("fixes", run="shared").select("fix", "saving_ns").rows() == [(None, None)]
 
 
@@ -126,3 +137,7 @@ def test_what_bounds_a_step_comes_from_its_critical_path(wh):
 @pytest.mark.parametrize(("run", "begins"), [("spaced", "Capture the step"), ("growing", "The steps differ")])
 def test_a_graph_is_advised_as_it_is_only_for_steps_that_are_alike(wh, run, begins):
     assert wh.query("fixes", run=run).filter(fix="graph")["advice"].item().startswith(begins)
+
+
+def test_a_rare_step_does_not_stand_for_the_others(wh):
+    assert set(wh.query("critical_path", run="rare")["kernel_name"].drop_nulls()) == {"gemm"}

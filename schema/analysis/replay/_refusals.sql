@@ -1,6 +1,8 @@
 -- Why a run supports no prediction, as a sentence.
 SELECT
     run,
+    kind,
+    refusal,
     'No prediction is possible. ' || CASE refusal
         WHEN 'no calls' THEN 'The capture lacks the CUDA calls that launched its work.'
         WHEN 'threads' THEN 'Several threads launch at once, and no capture shows how they wait.'

@@ -13,6 +13,7 @@ measured AS (
         round(sum(calls) FILTER (side = 'gpu') / ranks, 1) AS launches,
         round(sum(calls) FILTER (is_sync) / ranks, 1) AS syncs,
         array_to_string(list_sort(list(DISTINCT rank)), ', ') AS listed_ranks,
+        bool_or(regexp_matches(phase, '#(AdamW?|SGD|Adagrad)\.step')) AS has_fused_option,
         arg_max(
             concat(
                 format(' in `{}`', operator_name),
@@ -39,7 +40,7 @@ worded AS (
             'Move the host''s own work to another thread, or out of the loop.'
         ]
         WHEN 'no sync' THEN [
-            format('Blocking calls in a step: {:g}. One is{}.', syncs,
+            format('Blocking calls in a step: {:g}. The longest is{}.', syncs,
                 coalesce(nullif(main_place, ''), ' outside every operator')),
             'The host can go on without any of their results.',
             'Keep values on the GPU, and read them only every so many steps.'
@@ -66,7 +67,11 @@ worded AS (
         WHEN 'fused optimizer' THEN [
             format('The optimizer takes {} in {:g} kernels.', gpu_time, launches),
             'Fused, it takes 40% of its time on the GPU and 15% on the host.',
-            'Give the optimizer `fused=True`.'
+            if(
+                has_fused_option,
+                'Give the optimizer `fused=True`.',
+                'Fuse the optimizer: with `fused=True` if it has that, or else by compiling it.'
+            )
         ]
         WHEN 'fusion' THEN [
             format('Elementwise kernels that follow another take {} of a step.', gpu_time),

@@ -1,5 +1,7 @@
 WITH limits AS (
-    SELECT 0.02 AS most_unlike_share  -- Of the launches. With more, the steps are not alike.
+    SELECT
+        0.02 AS most_unlike_share,  -- Of the sample's launches. With more, the steps differ.
+        0.75 AS least_like_share  -- Of the steps. They also differ if fewer launch alike.
 ),
 
 shapes AS (
@@ -10,10 +12,14 @@ shapes AS (
     GROUP BY w.run, w.group_id
 ),
 
-unlike AS (
-    SELECT run, sum(if(is_uneven, launches, 0)) / sum(launches) AS share FROM shapes GROUP BY run
-    UNION ALL
-    SELECT run, 1 - min(launches) / nullif(max(launches), 0) FROM steady GROUP BY run, timeline_id
+differing AS (
+    SELECT run FROM shapes, limits
+    GROUP BY run, most_unlike_share
+    HAVING sum(if(is_uneven, launches, 0)) > most_unlike_share * sum(launches)
+    UNION
+    SELECT run FROM steady, limits
+    GROUP BY run, timeline_id, least_like_share
+    HAVING max(like_share) < least_like_share
 )
 
 SELECT
@@ -22,7 +28,7 @@ SELECT
     r.refusal,
     r.unexplained_pct,
     bounds.bound,
-    b.run IN (SELECT run FROM unlike, limits WHERE share > most_unlike_share) AS steps_differ
+    b.run IN (SELECT run FROM differing) AS steps_differ
 FROM bases AS b
 LEFT JOIN refusals AS r USING (run)
 LEFT JOIN bounds USING (run)

@@ -1,6 +1,10 @@
 -- A few consecutive steps of a few processes. The cost of a replay must not grow with the run.
 WITH limits AS (
-    SELECT 4 AS most_steps, 16 AS most_processes, 6000 AS most_launches
+    SELECT
+        4 AS most_steps,
+        16 AS most_processes,
+        6000 AS most_launches,
+        0.85 AS usual_share  -- If this share of the steps launch alike, the others are odd.
 ),
 
 newest AS (
@@ -48,9 +52,11 @@ job_steps AS (
         job_step,
         sum(launches) AS launches,
         avg(wall_ns) AS step_ns,
-        abs(step_ns / median(step_ns) OVER (PARTITION BY run) - 1) > 0.5 AS is_odd,
+        min(like_share) < any_value(usual_share)
+        AND bool_or(min(like_share) >= any_value(usual_share)) OVER (PARTITION BY run) AS is_rare,
+        is_rare OR abs(step_ns / median(step_ns) OVER (PARTITION BY run) - 1) > 0.5 AS is_odd,
         count(*) < max(count(*)) OVER (PARTITION BY run) AS is_partial
-    FROM numbered
+    FROM numbered, limits
     GROUP BY run, job_step
 ),
 

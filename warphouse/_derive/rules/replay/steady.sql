@@ -15,7 +15,14 @@ WITH on_host AS (
     WINDOW in_order AS (PARTITION BY timeline_id ORDER BY step)
 )
 
-SELECT s.*, t.recording, p.host_start_ns, least(p.likely_end_ns, p.next_start_ns) AS host_end_ns
+SELECT
+    s.*,
+    t.recording,
+    p.host_start_ns,
+    least(p.likely_end_ns, p.next_start_ns) AS host_end_ns,
+    -- The share of its timeline's steps that have as many launches as it has.
+    count(*) OVER (PARTITION BY run, timeline_id, s.launches)
+    / count(*) OVER (PARTITION BY run, timeline_id) AS like_share
 FROM _steps AS s
 INNER JOIN _timelines AS t USING (run, timeline_id)
 INNER JOIN _main_kinds USING (run, kind)
