@@ -184,12 +184,12 @@ CREATE MACRO _longest_part(_compute, _communication, _copy, _idle, _queued) AS
         WHEN _queued THEN 'latency'
     END;
 
--- What bounds a step: the part with most of its critical path, where that is known. A GPU that
--- mostly waits for the host is bound by it on any path. One that waits for under 15% of the step
--- would gain little from a quicker host, or waits for the host of another rank.
+-- What bounds a step. Every other part counts only where it is exposed, but compute can hide what
+-- the step waits for, which the critical path shows. A GPU that waits for the host for under 15%
+-- of the step would gain little from a quicker one.
 CREATE MACRO _step_bound(_path_bound, _longest, _waiting_pct) AS
     CASE
-        WHEN _longest IS NULL OR _longest = 'host' OR _path_bound IS NULL THEN _longest
+        WHEN _longest IS DISTINCT FROM 'compute' OR _path_bound IS NULL THEN _longest
         WHEN _path_bound = 'host' AND _waiting_pct < 15 THEN _longest
         ELSE _path_bound
     END;

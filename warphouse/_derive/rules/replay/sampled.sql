@@ -60,15 +60,19 @@ job_steps AS (
     GROUP BY run, job_step
 ),
 
+usual_steps AS (
+    FROM job_steps
+    WHERE NOT is_partial
+    QUALIFY NOT is_odd OR bool_and(is_odd) OVER (PARTITION BY run)
+),
+
 stretches AS (
     SELECT
         run,
         job_step,
         launches,
         job_step - row_number() OVER (PARTITION BY run ORDER BY job_step) AS stretch
-    FROM job_steps
-    WHERE NOT is_partial
-    QUALIFY NOT is_odd OR bool_and(is_odd) OVER (PARTITION BY run)
+    FROM usual_steps
 ),
 
 -- The capture's first and last steps lack a neighbour, so the sample is from the middle.

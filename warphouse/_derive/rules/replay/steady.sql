@@ -20,8 +20,8 @@ SELECT
     t.recording,
     p.host_start_ns,
     least(p.likely_end_ns, p.next_start_ns) AS host_end_ns,
-    -- The share of its timeline's steps that have as many launches as it has.
-    count(*) OVER (PARTITION BY run, timeline_id, s.launches)
+    -- The share of its timeline's steps that launch as much as it does, and likewise copy much.
+    count(*) OVER (PARTITION BY run, timeline_id, s.launches, s.copy_ns > s.kernel_ns / 10)
     / count(*) OVER (PARTITION BY run, timeline_id) AS like_share
 FROM _steps AS s
 INNER JOIN _timelines AS t USING (run, timeline_id)
