@@ -12,6 +12,8 @@ from warphouse._model.finding.launched import Launched, Trait
 from warphouse._model.finding.marks import MarkNames, ProcessMarks
 from warphouse._model.finding.outline import find_outline
 from warphouse._model.finding.timing import HostTimes
+from warphouse._model.finding.turns import TRAIN
+from warphouse._model.finding.unmarked import by_evidence
 
 PROGRAMS = 400
 
@@ -129,3 +131,14 @@ def test_the_wait_for_a_request_is_in_no_whole_step():
     lengths = steps.periods.ends - steps.periods.starts
     assert steps.is_whole.tolist() == [True] * 4 + [False] + [True] * 4
     assert lengths[steps.is_whole].max() <= 5000 * (size + 1)
+
+
+def test_the_replays_of_a_training_graph_are_the_steps_and_not_its_eager_warm_up():
+    forward, backward, update = [Trait.HEAVY, Trait.NORM] * 2, [Trait.HEAVY, Trait.GRADIENT] * 2, [Trait.UPDATE] * 2
+    eager = [*forward, *(trait | Trait.BACKWARD for trait in backward), *update]
+    traits = np.array(3 * eager + 8 * [*forward, *backward, *update], np.uint16)
+    calls = np.append(10 * np.arange(30), np.repeat(300 + 100 * np.arange(8), 10))
+    launched = Launched(calls, np.tile(np.arange(10, dtype=np.int32), 11), traits, np.zeros(110, np.float16))
+    turns = by_evidence(launched).turns
+    assert turns.cuts[:-1][turns.is_whole].tolist() == list(range(30, 110, 10))
+    assert set(turns.kinds[turns.is_whole]) == {TRAIN}

@@ -214,7 +214,7 @@ DERIVATIONS = (
             *("_sources", "_steps", "_periods", "_lanes", "_timelines", "_main_kinds", "_collective_waits"),
             *("_launch_records", "_launch_places", "_owners", "copies", "graph_launches", "host_calls", "_waits"),
             *("_operators", "_stacks", "_stack_spans", "_devices", "_group_totals", "_captures"),
-            *("devices", "_used_devices", "gpu_peaks", "_source_peaks"),
+            *("devices", "_used_devices", "gpu_peaks", "_source_peaks", "_step_costs"),
         ),
         stages=(
             *("steady", "sampled", "calls", "work", "host", "graphs", "labelled", "replay_costs", "labels"),

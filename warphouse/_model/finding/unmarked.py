@@ -37,13 +37,36 @@ class Unmarked(NamedTuple):
 def by_evidence(launched: Launched) -> Unmarked | None:
     """The steps that a backward pass, an optimizer or sampling shows."""
     if launched.has(Trait.BACKWARD).any():
-        return Unmarked(UPDATES, training_steps(launched, backward_passes(launched)))
+        return Unmarked(UPDATES, _training_and_replays(launched))
     updates = last_of_bursts(launched, launched.places_of(Trait.UPDATE))
     if len(updates) >= loops.LEAST_TURNS and launched.has(Trait.GRADIENT).any():
         turns = with_ends(launched.tokens, past_trailing_work(launched, updates + 1))
         return Unmarked(UPDATES, _without_other_work(launched, with_kinds(launched, turns)))
     passes = sampled_passes(launched)
     return None if passes is None else Unmarked(SAMPLES, with_kinds(launched, passes))
+
+
+def _training_and_replays(launched: Launched) -> Turns:
+    """A graph of a whole step hides its update, so its replays only repeat. Eager steps before them only warm up."""
+    turns = training_steps(launched, backward_passes(launched))
+    steps = turns.cuts[:-1][(turns.kinds == TRAIN) & turns.is_whole]
+    replays = _replays(launched)
+    if len(replays) < max(len(steps) + 1, loops.LEAST_TURNS) or (steps >= replays[0]).any():
+        return turns
+    found = by_repetition(launched.between(replays[0], len(launched.calls)))
+    if found is None:
+        return turns
+    earlier = turns.only(0, int(np.searchsorted(turns.cuts, replays[0])))
+    if (found.turns.kinds == TRAIN).any():
+        earlier.is_whole[:] = False
+    return Turns.joined([earlier, found.turns.shifted(replays[0])])
+
+
+def _replays(launched: Launched) -> Integers:
+    """The place at which each graph begins. Where its kernels show, they share one call."""
+    shares_next = np.append(launched.calls[1:] == launched.calls[:-1], False)
+    shares_last = np.append(False, shares_next[:-1])
+    return np.flatnonzero((shares_next | launched.has(Trait.GRAPH)) & ~shares_last)
 
 
 def by_repetition(launched: Launched, least_turns: int = loops.LEAST_TURNS) -> Unmarked | None:

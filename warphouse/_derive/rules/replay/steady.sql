@@ -13,6 +13,14 @@ WITH on_host AS (
     FROM _periods
     WHERE level = 'step'
     WINDOW in_order AS (PARTITION BY timeline_id ORDER BY step)
+),
+
+copying AS (
+    SELECT run, timeline_id, step, sum(time_ns) AS copy_ns
+    FROM _step_costs
+    INNER JOIN _owners USING (run, owner_id)
+    WHERE part = 'copy'
+    GROUP BY run, timeline_id, step
 )
 
 SELECT
@@ -21,10 +29,11 @@ SELECT
     p.host_start_ns,
     least(p.likely_end_ns, p.next_start_ns) AS host_end_ns,
     -- The share of its timeline's steps that launch as much as it does, and likewise copy much.
-    count(*) OVER (PARTITION BY run, timeline_id, s.launches, s.copy_ns > s.kernel_ns / 10)
+    count(*) OVER (PARTITION BY run, timeline_id, s.launches, (c.copy_ns > s.wall_ns / 10) IS true)
     / count(*) OVER (PARTITION BY run, timeline_id) AS like_share
 FROM _steps AS s
 INNER JOIN _timelines AS t USING (run, timeline_id)
 INNER JOIN _main_kinds USING (run, kind)
 INNER JOIN on_host AS p USING (run, timeline_id, step)
+LEFT JOIN copying AS c USING (run, timeline_id, step)
 WHERE NOT s.is_warmup AND s.launches + s.graph_ns > 0
