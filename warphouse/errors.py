@@ -77,7 +77,7 @@ class ReadError(WarphouseError):
 
 
 def _missing_extra(extra: str, purpose: str) -> MissingExtraError:
-    return MissingExtraError(f"{purpose} needs the {extra} extra: run pip install '.[{extra}]' in a clone of warphouse")
+    return MissingExtraError(f"{purpose} needs the {extra} extra: run pip install 'warphouse[{extra}]'")
 
 
 def _unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:

@@ -4,7 +4,7 @@
 -- $step_ratio: the new run's steps over the base run's, or NULL to infer it
 -- $kind = NULL: a kind of step, or NULL for the base's main one
 WITH limits AS (
-    -- These allowances are rules of thumb; see docs/compare-kernels.md.
+    -- These allowances are rules of thumb; see `warphouse manual compare-kernels`.
     SELECT
         2.5 AS standard_errors,  -- Half the width of the interval: about 99% of a normal spread.
         0.02 AS assumed_error,  -- For a side with no spread to measure.

@@ -6,7 +6,7 @@
 -- $kind = NULL: the kind of step; by default the base's main one, of those that both sides have
 -- needs: times, same_work
 WITH limits AS (
-    -- These are rules of thumb; see docs/compare-kernels.md.
+    -- These are rules of thumb; see `warphouse manual compare-kernels`.
     SELECT
         1.05 AS least_change,  -- A smaller factor, either way, is no change.
         0.001 AS least_share,  -- A change of less of all kernels' time is negligible.

@@ -6,7 +6,7 @@
 -- $kind = NULL: the kind of step; by default the base's main one, of those that both sides have
 -- needs: found_steps, same_work
 WITH limits AS (
-    -- See docs/compare.md.
+    -- See `warphouse manual compare`.
     SELECT
         -- Noise that each kind of evidence cannot show, as a share of the time.
         MAP {'runs': 0.01, 'steps': 0.03, 'assumed': 0.05} AS unseen_noise,

@@ -112,7 +112,7 @@ def test_a_missing_extra_is_a_warning_in_a_folder(wh, run, monkeypatch):
     monkeypatch.setitem(sys.modules, "ncu_report", None)
     report = write(run / "r.ncu-rep", b"NVR\0" + bytes(100))
     [result] = wh.ingest(run).files
-    assert (result.status, "pip install '.[ncu-report]'" in result.message) == ("skipped", True)
+    assert (result.status, "pip install 'warphouse[ncu-report]'" in result.message) == ("skipped", True)
     with pytest.raises(IngestError, match="pip install"):
         wh.ingest(report)
 

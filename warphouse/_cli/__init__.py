@@ -20,7 +20,18 @@ def _dispatch(arguments: list[str]) -> int:
         return record([*arguments[:at], *arguments[at + 1 :]], _dispatch)
     import click
 
-    from warphouse._cli import acting, comparing, listing_runs, predicting, querying, serving, showing, storing, writing  # noqa: F401 - this registers the commands.
+    from warphouse._cli import (
+        acting,
+        comparing,
+        listing_runs,
+        manual,
+        predicting,
+        querying,
+        serving,
+        showing,
+        storing,
+        writing,
+    )  # noqa: F401 - this registers the commands.
     from warphouse._cli.app import app
 
     try:

@@ -9,7 +9,7 @@ from warphouse._system.hashing import make_id
 from warphouse.schema._cache import cached
 from warphouse.schema._definitions import FOLDER as SCHEMA
 
-# Where each package is. In a clone, the first three are beside the last and not inside it.
+# Where each package is. In the repository, the first three are beside the last and not inside it.
 _PACKAGES = {
     "warphouse.ingest": SCHEMA.parent / "ingest",
     "warphouse.queries": SCHEMA.parent / "queries",

@@ -73,7 +73,9 @@ def _look(candidate: Candidate, stored: Source | None, decimal: str | None, stri
             remedy = f"Install the reader of {stored.reading.format}, or pass --replace to read its files one by one"
             return result(candidate, "refused", f"it has changed, and no reader recognises it. {remedy}")
         cause = "no reader recognises its content" if file.size else "it is empty"
-        return result(candidate, "refused", f"{cause}. docs/formats.md says how to export each tool's profile")
+        return result(
+            candidate, "refused", f"{cause}. `warphouse manual formats` says how to export each tool's profile"
+        )
 
     reading = Reading(
         as_tool(reader.tool).name, reader.format, reader.version, decimal if reader.uses_decimal else None

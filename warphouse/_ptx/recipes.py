@@ -1,4 +1,4 @@
-"""The recipe file. docs/retune.md says what each field does."""
+"""The recipe file. `warphouse manual retune` says what each field does."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -101,7 +101,7 @@ def read_recipes(path: Path) -> list[Recipe]:
     try:
         recipes = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=_File).kernels
     except (msgspec.DecodeError, OSError, UnicodeDecodeError) as error:
-        raise RetuneError(f"{path}: {error}. docs/retune.md lists the fields") from None
+        raise RetuneError(f"{path}: {error}. `warphouse manual retune` lists the fields") from None
     stems = [each.stem.lower() for each in recipes]
     for recipe in recipes:
         if objection := _objection(recipe, stems):
