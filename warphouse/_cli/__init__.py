@@ -31,7 +31,7 @@ def _dispatch(arguments: list[str]) -> int:
         showing,
         storing,
         writing,
-    )  # noqa: F401 - this registers the commands.
+    )
     from warphouse._cli.app import app
 
     try:
