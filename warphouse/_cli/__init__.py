@@ -20,7 +20,7 @@ def _dispatch(arguments: list[str]) -> int:
         return record([*arguments[:at], *arguments[at + 1 :]], _dispatch)
     import click
 
-    from warphouse._cli import (
+    from warphouse._cli import (  # noqa: F401 - this registers the commands.
         acting,
         comparing,
         listing_runs,
