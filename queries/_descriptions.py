@@ -4,13 +4,16 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from warphouse.queries._needs import NEEDS
+from warphouse.queries._signatures import signature
 from warphouse.schema._definitions import Definition, each_run, scalar_macros, tables, views
 
 Row = dict[str, Any]
+_CALLED_KINDS = ("macro", "query", "saved query")
 
 
 def described(definition: Definition, kind: str, path: str | None = None) -> Iterator[Row]:
-    rows: list[Row] = [{"description": definition.comment}]
+    is_called = kind in _CALLED_KINDS
+    rows: list[Row] = [{"description": definition.comment, "signature": signature(definition) if is_called else None}]
     for parameter in definition.parameters:
         details = {"description": parameter.comment, "default_value": parameter.default}
         rows.append({"role": "parameter", "item": parameter.name, **details})

@@ -182,7 +182,7 @@ def test_the_documented_joins_do_what_the_page_says(all_examples):
 def test_the_cost_model_scores_what_the_cookbook_shows(all_examples, capsys):
     runpy.run_path(ROOT / "docs/scripts/cost_model.py")["main"]("llama-baseline", all_examples._backend.location)
     (block,) = code_blocks("docs/cookbook.md", "console")
-    assert capsys.readouterr().out.splitlines() == block.splitlines()[1:]
+    assert capsys.readouterr().out.splitlines() == [line for line in block.splitlines() if not line.startswith("$ ")]
 
 
 def test_the_cost_model_never_sees_the_kernel_that_it_predicts():

@@ -36,7 +36,9 @@ def description_sql(connection: DuckDBPyConnection, name: str) -> str:
     known = dicts(connection, "SELECT name, item FROM catalog")
     if any(row["name"] == name for row in known):
         shown = "coalesce(item, name) AS name, coalesce(role, kind) AS kind, type, default_value, description"
-        return f"SELECT {shown} FROM catalog AS c WHERE c.name = {literal(name)}"
+        rows = f"FROM catalog AS c WHERE c.name = {literal(name)}"
+        signature = f"SELECT name, 'signature', NULL, NULL, signature {rows} AND signature IS NOT NULL"
+        return f"SELECT {shown} {rows} UNION ALL {signature}"
     if any(row["item"] == name for row in known):
         return f"SELECT name, kind, type, description FROM catalog WHERE item = {literal(name)}"
     raise _unknown("relation, query or column", name, filter(None, (text for row in known for text in row.values())))

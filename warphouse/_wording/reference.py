@@ -8,17 +8,17 @@ from pathlib import Path
 import warphouse
 from warphouse.queries._library import definitions
 from warphouse.queries._needs import NEEDS
+from warphouse.queries._signatures import signature
 from warphouse.schema._definitions import Definition, each_run, scalar_macros, tables, views
 
-_GENERATED = "`make docs` writes this page from the comments in `{}/`."
+_GENERATED = "This page is written from the comments in the SQL of `{}/`."
 
 
 def _section(definition: Definition, types: dict[str, str]) -> str:
-    signature = ", ".join(p.name + (f" := {p.default}" if p.default else "") for p in definition.parameters)
     lines = [
         f"## {definition.name}",
         "",
-        f"`{definition.name}({signature})`. " * bool(signature) + definition.comment,
+        f"`{signature(definition)}`. {definition.comment}" if definition.parameters else definition.comment,
         "",
     ]
     lines += [f"- `{p.name}`: {p.comment}" for p in definition.parameters if p.comment]
@@ -49,7 +49,8 @@ def pages() -> dict[str, str]:
     )
     usage = (
         "Run one with `warphouse query NAME --param K=V`, with `wh.query(NAME, K=V)`, or in SQL as `FROM NAME(K := V)`, "
-        "where arguments must be constants. `kernel` is a whole name, or a function's name without namespace and arguments."
+        'where arguments must be constants, and a name that is a keyword needs quotes, as in `"limit" := 5`. '
+        "`kernel` is a whole name, or a function's name without namespace and arguments."
     )
     relations = [*tables().values(), *views().values(), *scalar_macros(), each_run()]
     return {

@@ -19,5 +19,6 @@ SELECT
     entry ->> 'description' AS description,
     entry ->> 'default_value' AS default_value,
     entry ->> 'path' AS path,
+    entry ->> 'signature' AS signature,
     (entry ->> 'place')::INTEGER AS place
 FROM entries
