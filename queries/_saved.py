@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from warphouse.errors import QueryError, _unknown
 from warphouse.queries._descriptions import Row, described
 from warphouse.queries._needs import NEEDS
+from warphouse.schema._catalog import saved_macro, temporary_macro
 from warphouse.schema._definitions import Definition, Parameter, read_header
-from warphouse.schema._statements import constant_macro, deferred_macro, identifier, literal
+from warphouse.schema._statements import constant_macro, identifier, literal
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -29,6 +30,7 @@ _CONSTANT = re.compile(r"(?i)NULL|true|false|-?\d+(\.\d+)?|'([^']|'')*'")
 _TAKEN_NAMES = """
     SELECT function_name FROM duckdb_functions() WHERE internal
     UNION SELECT name FROM private._described WHERE path IS NULL"""
+_RELATIONS = "SELECT view_name FROM duckdb_views() WHERE database_name = current_database() AND schema_name = 'main'"
 
 
 class SavedFile(NamedTuple):
@@ -86,6 +88,14 @@ def _with_constant_default(parameter: Parameter) -> Parameter:
     return Parameter(parameter.name.lower(), default, parameter.comment)
 
 
+def _without_end(sql: str) -> str:
+    """Without the closing semicolon, so that it can be a subquery."""
+    import duckdb
+
+    ends = [start for start, _ in duckdb.tokenize(sql) if sql.encode()[start : start + 1] == b";"]
+    return sql.encode()[: ends[0]].decode() if ends else sql
+
+
 def _read(connection: DuckDBPyConnection, name: str, file: SavedFile, taken: set[str]) -> Definition:
     if not _NAME.fullmatch(name):
         raise QueryError(
@@ -103,7 +113,7 @@ def _read(connection: DuckDBPyConnection, name: str, file: SavedFile, taken: set
     undeclared = [Parameter(each, None, "") for each in sorted(used - declared.keys())]
     # DuckDB wants the parameters without a default first.
     parameters = sorted([*declared.values(), *undeclared], key=lambda each: each.default is not None)
-    return query._replace(name=name, parameters=tuple(parameters))
+    return query._replace(name=name, sql=_without_end(query.sql), parameters=tuple(parameters))
 
 
 def _load(connection: DuckDBPyConnection, files: Sequence[SavedFile]) -> tuple[list[Definition], list[Row]]:
@@ -127,13 +137,14 @@ def _load(connection: DuckDBPyConnection, files: Sequence[SavedFile]) -> tuple[l
     return queries, rows
 
 
-def catalog_statements(connection: DuckDBPyConnection, files: Sequence[SavedFile]) -> list[str]:
+def catalog_statements(connection: DuckDBPyConnection, files: Sequence[SavedFile], mark: str) -> list[str]:
     """Replaces the warehouse's saved queries in its catalog, where the stock shell finds them."""
     old = connection.execute("SELECT DISTINCT name FROM private._described WHERE kind = 'saved query'").fetchall()
     queries, rows = _load(connection, files)
+    relations = [name for (name,) in connection.execute(_RELATIONS).fetchall()]
     return [
         *(f"DROP MACRO TABLE {identifier(name)}" for (name,) in old),
-        *map(deferred_macro, queries),
+        *(saved_macro(query, mark, relations, [each.name for each in queries]) for query in queries),
         constant_macro("_saved_descriptions", json.dumps(rows)),
     ]
 
@@ -141,5 +152,5 @@ def catalog_statements(connection: DuckDBPyConnection, files: Sequence[SavedFile
 def session_statements(connection: DuckDBPyConnection, files: Sequence[SavedFile]) -> list[str]:
     """Defines one user's own queries for one connection. They stay out of the catalog, which colleagues share."""
     queries, rows = _load(connection, files)
-    macros = [deferred_macro(query, temporary=True) for query in queries]
+    macros = [temporary_macro(query) for query in queries]
     return [*macros, f"SET VARIABLE warphouse_own_queries = {literal(json.dumps(rows))}"]

@@ -53,7 +53,7 @@ class Definition(NamedTuple):
     path: Path = FOLDER
     select_list: tuple[Selected, ...] = ()
     placeholders: tuple[str, ...] = ()  # Each `$name` that the SQL uses.
-    private_reads: tuple[int, ...] = ()  # Where in `sql` the name of each private table or view begins.
+    relation_places: tuple[int, ...] = ()  # Where in `sql` the name of each table or view begins.
 
     @property
     def public(self) -> bool:
@@ -159,7 +159,7 @@ def read_select(path: Path) -> Definition:
         reads=tuple(query["reads"]),
         select_list=select_list,
         placeholders=tuple(query["placeholders"]),
-        private_reads=tuple(start - header_length for start in query["private_reads"]),
+        relation_places=tuple(start - header_length for start in query["relation_places"]),
     )
 
 

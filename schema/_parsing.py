@@ -68,7 +68,7 @@ def _select(statements: list[exp.Expr], layout: Layout, path: Path) -> _Found:
     return {
         "select_list": list(_result_columns(query, layout)),
         "reads": _reads(query),
-        "private_reads": _private_reads(query),
+        "relation_places": _relation_places(query),
         "placeholders": sorted({placeholder.name for placeholder in query.find_all(exp.Placeholder)}),
     }
 
@@ -80,10 +80,10 @@ def _reads(query: exp.Expr) -> list[str]:
     return list(dict.fromkeys(_relation(item) for item in items))
 
 
-def _private_reads(query: exp.Expr) -> list[int]:
-    """Where in the text the name of each private table or view begins."""
+def _relation_places(query: exp.Expr) -> list[int]:
+    """Where in the text the name of each table or view begins."""
     named = [table for table in query.find_all(exp.Table) if isinstance(table.this, exp.Identifier) and not table.db]
-    return sorted(table.this.meta["start"] for table in named if _relation(table).startswith("_"))
+    return sorted(table.this.meta["start"] for table in named if _relation(table))
 
 
 def _relation(item: exp.Expr) -> str:

@@ -3,9 +3,11 @@
 -- $name: the query, or a macro that takes `run`
 -- $tagged = NULL: only the runs with this KEY=VALUE tag
 -- $arguments = NULL: the query's other arguments, as a struct
+
+-- `$_home` is the alias of this macro's own database, with a dot.
 FROM query(coalesce(
     nullif(array_to_string([
-        _call_on_run($name, _each['run'], $arguments::JSON::MAP(VARCHAR, VARCHAR))
+        _call_on_run($_home, $name, _each['run'], $arguments::JSON::MAP(VARCHAR, VARCHAR))
         FOR _each IN _tagged_runs()
         IF $tagged IS NULL OR list_contains(_each['tags'], $tagged)
     ], ' UNION ALL '), ''),

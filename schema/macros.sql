@@ -238,11 +238,11 @@ CREATE MACRO _identifier(_text) AS
     concat('"', replace(_text, '"', '""'), '"');
 
 -- SQL for a macro's rows on one run, with the run as their first column.
-CREATE MACRO _call_on_run(_name, _run, _arguments) AS (
+CREATE MACRO _call_on_run(_database, _name, _run, _arguments) AS (
     format(
         '(SELECT {0} AS run, COLUMNS(lambda c: c <> ''run'') FROM {1}(run := {0}{2}))',
         _quoted(_run),
-        _identifier(_name),
+        _database || _identifier(_name),
         coalesce(array_to_string(list_transform(
             map_entries(_arguments),
             lambda _a: format(', {} := {}', _identifier(_a['key']), _quoted(_a['value']))

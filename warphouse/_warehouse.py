@@ -62,6 +62,8 @@ class Warehouse:
         warn_if_missing(self._log())
         connection = self._connect()
         connection.execute(f"USE {ATTACHED}.main")  # So that SHOW TABLES lists only public relations.
+        # A cursor starts in the database that has been attached longest.
+        connection.execute("DETACH memory; ATTACH ':memory:' AS memory")
         return connection
 
     def ingest(

@@ -28,8 +28,10 @@ from warphouse._system.hashing import checksum, make_id
 from warphouse._wording.masking import COMMAND_TAG
 from warphouse.errors import StoreError
 from warphouse.queries import _saved
+from warphouse.schema._cache import cached
+from warphouse.schema._catalog import BLANK_MARK, empty_catalog, entrances, mark_of
 from warphouse.schema._definitions import FOLDER, PRIVATE, tables
-from warphouse.schema._statements import category_statements, empty_catalog, literal, point_at_files, tagged_runs_macro
+from warphouse.schema._statements import category_statements, literal, point_at_files, tagged_runs_macro
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -84,6 +86,17 @@ def _define(connection: DuckDBPyConnection) -> dict[str, Any]:
     return state
 
 
+def _marking(mark: str) -> list[str]:
+    """Makes the public macros this warehouse's own, so that they tell it from another that is attached beside it."""
+
+    def script() -> bytes:
+        from warphouse.queries._library import definitions
+
+        return ";\n".join(entrances(definitions().values(), BLANK_MARK)).encode()
+
+    return [cached("macros", _definitions_id(), script).decode().replace(BLANK_MARK, mark)]
+
+
 def _masking_of_tags(snapshot: Snapshot) -> str | None:
     """A column `tags` that hides the commands which were stored in full, until `compact` masks them in the files."""
     sources = unmasked_sources(snapshot).values()
@@ -102,18 +115,22 @@ def _fill(
     built: dict[str, Any],
     derived: Sequence[DataFile],
     locate: Callable[[DataFile], str],
+    mark: str = BLANK_MARK,
 ) -> None:
     """Bring the attached catalog up to the log's snapshot, touching only what changed."""
     snapshot, statements = log.snapshot, []
     head = (snapshot.version, log.read(snapshot.version).id if snapshot.version else "")
     state: dict[str, Any] = {"stamp": _stamp(places, head), "derived": [file.path for file in derived]}
     state["version"] = snapshot.version
+    state["mark"] = mark
+    if is_newly_marked := mark != built.get("mark", BLANK_MARK):
+        statements += [f"DROP VIEW {PRIVATE}.{built.get('mark', BLANK_MARK)}", *_marking(mark)]
     state["own_rules"] = [list(rule) for rule in places.own_rules]
     if state["own_rules"] != built.get("own_rules", []):
         statements += category_statements(places.own_rules, PRIVATE)
     state["saved"] = make_id(*map(repr, places.saved_queries))
-    if state["saved"] != built.get("saved", make_id()):
-        statements += _saved.catalog_statements(connection, places.saved_queries)
+    if state["saved"] != built.get("saved", make_id()) or (is_newly_marked and places.saved_queries):
+        statements += _saved.catalog_statements(connection, places.saved_queries, mark)
     statements.append(tagged_runs_macro(snapshot.run_tags()))
     files = [*snapshot.files.values(), *derived]
     masking = _masking_of_tags(snapshot)
@@ -229,7 +246,9 @@ def _rebuild(log: Log, folder: Path, derive: Callable[[Log, Places], Sequence[Da
                     connection.execute(f"USE memory; DETACH {ATTACHED}")
                     staged.unlink()
                     built = _attach_empty(connection, staged)
-                _fill(connection, log, places, built, derived, places.local_path)
+                _fill(
+                    connection, log, places, built, derived, places.local_path, mark_of(make_id(log.backend.location))
+                )
                 connection.execute(f"CHECKPOINT {ATTACHED}")
             if not (earlier := _checksum_if_ours(home)):
                 _set_aside_edits(home)
