@@ -62,8 +62,8 @@ def test_each_of_two_warehouses_answers_from_its_own_runs(connection, current):
         answers = f"""SELECT
             (SELECT duration_ns FROM {alias}.launches),
             (SELECT total_ns FROM {alias}.top_kernels('r')),
-            (SELECT total_ns FROM {alias}.each_run('top_kernels', NULL, {{'limit': 1}})),
-            (SELECT max(busy_ns) FROM {alias}.bins('r', 1)),
+            (SELECT busy_ns FROM {alias}.each_run('bins', NULL, {{'n': 1}})),
+            (SELECT kernel_ns FROM {alias}.runs),
             (SELECT ns FROM {alias}.twice('r'))"""
         assert connection.execute(answers).fetchall() == [(ns, ns, ns, ns, 2 * ns)]
 
