@@ -300,11 +300,11 @@ class Warehouse:
         with self._connect() as connection:
             return pl.DataFrame(sass_diff(connection, base, new, kernel, context, ignore_registers))
 
-    def files(self, table: str, /) -> list[str]:
-        """The Parquet files that make up a stored table now, for another engine to read."""
-        from warphouse._sql.fleet import table_files
+    def files(self, name: str, /, *, out: StrPath | None = None) -> list[str]:
+        """A table or view as of now, as Parquet files. A view is written to your cache, or to the folder `out`."""
+        from warphouse._export.plain_parquet import relation_files
 
-        return table_files(self._backend, table)
+        return relation_files(self._backend, name, None if out is None else os.fspath(out))
 
     def to_dask(self, relation: str, /, *, runs_per_partition: int = 16) -> Any:
         """A table or view as of now, as a Dask DataFrame whose partitions hold whole runs."""
@@ -316,6 +316,7 @@ class Warehouse:
         self,
         *runs: str,
         out: StrPath,
+        tagged: str | Sequence[str] = (),
         bins: int = 512,
         window: str | tuple[int, int] | None = None,
         channels: str | None = None,
@@ -324,12 +325,14 @@ class Warehouse:
     ) -> list[Path]:
         """Write trace tensors for each timeline of each run. Returns the folders written.
 
+        `tagged` chooses the runs, or among them, by one KEY=VALUE tag or by all of several.
         `window` is a range's name or a span in nanoseconds, `channels` is SQL, and `labels` maps names to classes.
         """
-        from warphouse._export.bundles import Settings, export_run
+        from warphouse._export.bundles import Settings, chosen_runs, export_run
         from warphouse._export.empty_channels import warn_of_empty
         from warphouse._pipeline.cluster import cluster_workers
 
+        runs = chosen_runs(self._backend, runs, [tagged] if isinstance(tagged, str) else tagged)
         settings = Settings(bins, window, channels, labels)
         with cluster_workers(scheduler) as cluster:
             if cluster:

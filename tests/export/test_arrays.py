@@ -108,3 +108,54 @@ def test_a_list_keeps_the_length_of_an_earlier_export(wh, tmp_path):
     assert read(wh.export_arrays("SELECT [3] AS shape", **options))[0]["values"] == [[3, 0]]
     with pytest.raises(UsageError, match="up to 3 items, and the earlier export has 2"):
         wh.export_arrays("SELECT [1, 2, 3] AS shape", **options)
+
+
+def test_a_map_has_a_column_for_each_key(wh, tmp_path):
+    sql = """FROM (VALUES
+        (MAP {'BN': 64, 'BM': 16}, MAP {'size': '128', 'it''s': 'b', 'lr': '0.5'}, MAP {'x': [8, 4]}),
+        (MAP {'BM': 32}, MAP {'size': '16', 'it''s': 'a'}, NULL)) AS t(c, tags, shapes)"""
+    (shard,) = read(wh.export_arrays(sql, out=tmp_path, fill=-9))
+    tags = ["tags['it''s']", "tags['lr']", "tags['size']"]
+    assert shard["columns"] == ["c['BM']", "c['BN']", *tags, "shapes['x'][1]", "shapes['x'][2]"]
+    assert shard["values"] == [[16, 64, 1, 0.5, 128, 8, 4], [32, -9, 0, -9, 16, -9, -9]]
+
+
+def test_keys_of_a_map_may_differ_only_in_case_or_be_numbers_or_absent(wh, tmp_path):
+    sql = "SELECT MAP {'N': 1, 'n': 2} AS a, MAP {10: 4, 9: 3} AS b, MAP {}::MAP(VARCHAR, DOUBLE) AS c"
+    assert read(wh.export_arrays(sql, out=tmp_path))[0]["values"] == [[1, 2, 3, 4]]
+
+
+def test_a_map_keeps_the_columns_of_an_earlier_export(wh, tmp_path):
+    wh.export_arrays("SELECT MAP {'a': '7', 'b': 'auto', 'c': '1'} AS m", out=tmp_path / "a")
+    options = {"out": tmp_path / "b", "vocabularies": tmp_path / "a", "fill": -9}
+    assert read(wh.export_arrays("SELECT MAP {'b': '5', 'c': '3'} AS m", **options))[0]["values"] == [[-9, 1, 3]]
+    with pytest.raises(UsageError, match="the key 'd', which the earlier export lacks"):
+        wh.export_arrays("SELECT MAP {'d': '1'} AS m", **options)
+    with pytest.raises(UsageError, match="the text 'big', and the earlier export has numbers"):
+        wh.export_arrays("SELECT MAP {'a': 'big'} AS m", **options)
+
+
+@pytest.mark.parametrize(
+    ("selected", "dtype"),
+    [
+        ("(1::BIGINT << 61) + range AS record_id", "float32"),
+        ("(1::BIGINT << 61) + range AS renamed", "float64"),
+        ("-(1::BIGINT << 40) - range AS start_ns", "float32"),
+        ("(1 << 24) + 1 AS native_id", "float32"),
+        ("[(1::BIGINT << 50) + range] AS listed", "float32"),
+        ("MAP {'seed': ((1::BIGINT << 50) + range)::VARCHAR} AS tags", "float32"),
+    ],
+)
+def test_ids_and_clocks_do_not_collapse(wh, tmp_path, selected, dtype):
+    with pytest.raises(UsageError, match="Keep it exact with --key"):
+        wh.export_arrays(f"SELECT {selected} FROM range(80)", out=tmp_path / "o", dtype=dtype)
+    assert not (tmp_path / "o").exists()
+
+
+def test_amounts_may_be_rounded_but_do_not_collapse_in_silence(wh, tmp_path, recwarn):
+    (shard,) = read(wh.export_arrays(f"SELECT unnest([{2**40 + 1}, {2**41}]) AS total_ns, 7 AS id", out=tmp_path))
+    assert (shard["values"], recwarn.list) == ([[2**40, 7], [2**41, 7]], [])
+    with pytest.warns(UserWarning, match="16777216 and 16777217, which are one number in float32"):
+        wh.export_arrays("SELECT (1 << 24) + range AS duration_ns FROM range(2)", out=tmp_path)
+    with pytest.raises(UsageError, match="more words than float16 can number"):
+        wh.export_arrays("SELECT 'k' || range AS name FROM range(2050)", out=tmp_path, dtype="float16")

@@ -54,6 +54,7 @@ def test_absent_parts_and_a_split_file(tmp_path):
         None,
     )
     assert (sample["mask_multilabel"].tolist(), sample["vocab_l1"]) == ([0, 1], ["x"])
+    assert (sample["multihot_n_active"].tolist(), sample["multihot_n_active"].dtype) == ([0, 2], np.float32)
 
 
 def test_a_pickle_runs_nothing(tmp_path):

@@ -156,11 +156,12 @@ def sass_diff(
 
 
 @app.command()
-@click.argument("table")
+@click.argument("name")
+@click.option("--out", metavar="DIR", help="Write DIR/NAME.parquet. Without it, a view goes to your cache.")
 @warehouse_option
-def files(table: str, warehouse: str | None) -> None:
-    """List the Parquet files of a stored table, for another engine."""
-    for path in open_warehouse(warehouse).files(table):
+def files(name: str, out: str | None, warehouse: str | None) -> None:
+    """Give any table or view as Parquet files, for another engine."""
+    for path in open_warehouse(warehouse).files(name, out=out):
         print(inert(path))
 
 

@@ -22,7 +22,8 @@ from warphouse.errors import UsageError
 
 
 @app.command()
-@click.argument("runs", metavar="RUN...", nargs=-1, required=True)
+@click.argument("runs", metavar="[RUN...]", nargs=-1)
+@click.option("--tag", metavar="K=V", multiple=True, help="The runs with this tag. Repeat to require more.")
 @click.option("--out", type=PATH, metavar="DIR", required=True, help="Writes DIR/RUN/{input,labels,sass}/*.npz.")
 @click.option("--bins", default=512, show_default=True, help="Number of time bins.")
 @click.option("--window", help="START:END in nanoseconds, or the name of a range.")
@@ -32,6 +33,7 @@ from warphouse.errors import UsageError
 @warehouse_option
 def export(
     runs: list[str],
+    tag: list[str],
     out: Path,
     bins: int,
     window: str | None,
@@ -45,6 +47,7 @@ def export(
     folders = open_warehouse(warehouse).export(
         *runs,
         out=out,
+        tagged=tag,
         bins=bins,
         scheduler=scheduler,
         window=(int(span[1]), int(span[2])) if span else window,

@@ -1,7 +1,7 @@
 """Writes a run's training bundles: one folder per timeline."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from warphouse._export.timelines import (
     place,
     with_windows,
 )
+from warphouse._sql.fleet import tagged_runs
 from warphouse._store.backend import Backend
 from warphouse.errors import UsageError
 from warphouse.queries._library import check_runs
@@ -84,6 +85,16 @@ def _binned(session: Session, run: str, timelines: list[Timeline], out: Path, se
             "empty_channels": find_empty(channels, binned, inputs),
         }
         yield Bundle(place(out, run, timeline.name), parts, facts)
+
+
+def chosen_runs(backend: Backend, named: Sequence[str], tagged: Sequence[str]) -> tuple[str, ...]:
+    if not named and not tagged:
+        raise UsageError("name the runs to export, or choose them with --tag KEY=VALUE")
+    runs = tagged_runs(backend, tagged, named or None) if tagged else named
+    if not runs:
+        among = f" among {', '.join(named)}" if named else ""
+        raise UsageError(f"no run{among} has {' and '.join(tagged)}. `warphouse runs` lists the tags")
+    return tuple(runs)
 
 
 def export_run(backend: Backend, version: int | None, run: str, out: Path, settings: Settings) -> list[Path]:

@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from warphouse._export import arrays
-from warphouse._export.columns import refuse_numbers_as_text, spread_lists
+from warphouse._export.columns import Spread, refuse_numbers_as_text, spread_columns
 from warphouse._export.npz import Arrays, write_npz
+from warphouse._export.rounding import check_rounding
 from warphouse._export.session import Session
 from warphouse._sql.results import query_errors
 from warphouse._store.backend import Backend
@@ -127,13 +128,16 @@ def _shards(
         yield {"values": cells.values, "mask": cells.mask, "columns": arrays.labels(columns), **named}
 
 
-def _earlier_coding(folder: Path | None) -> tuple[dict[str, list[Any]], dict[str, int]]:
-    """An earlier export's vocabularies, and the lengths of its lists."""
+def _earlier_coding(folder: Path | None) -> tuple[dict[str, list[Any]], Spread]:
+    """An earlier export's vocabularies, and the columns of its lists and maps."""
     if folder is None:
-        return {}, {}
+        return {}, Spread({}, {}, [])
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
-        return manifest["vocabularies"], manifest.get("list_lengths", {})
+        spread = Spread(
+            manifest.get("list_lengths", {}), manifest.get("map_keys", {}), manifest.get("numeric_entries", [])
+        )
+        return manifest["vocabularies"], spread
     except (OSError, ValueError, KeyError) as error:
         raise UsageError(
             f"--vocabularies needs the folder of an earlier `warphouse arrays`, not {folder}: {error}"
@@ -143,7 +147,7 @@ def _earlier_coding(folder: Path | None) -> tuple[dict[str, list[Any]], dict[str
 def export_arrays(
     backend: Backend, sql: str, parameters: Mapping[str, Any], out: Path, layout: Layout, earlier: Path | None
 ) -> list[Path]:
-    known, known_lengths = _earlier_coding(earlier)
+    known, known_spread = _earlier_coding(earlier)
     with Session(backend) as session:
         session.run("SET memory_limit = '1GB'")  # Beyond it, the result waits on disk.
         with query_errors():
@@ -157,12 +161,13 @@ def export_arrays(
         selected = session.table('SELECT * EXCLUDE ("#row") FROM selected LIMIT 0').schema
         _check(layout, selected.names)
         placing = (*layout.axes, *layout.groups, *layout.keys)
-        lengths = spread_lists(session, selected, placing, known_lengths)
-        schema = session.table('SELECT * EXCLUDE ("#row") FROM result LIMIT 0').schema
-        columns = [name for name in schema.names if name not in placing]
+        spread = spread_columns(session, selected, placing, known_spread)
+        schema = session.table("FROM result LIMIT 0").schema
+        columns = [name for name in schema.names if name not in ("#row", *placing)]
         worded = [name for name in columns if arrays.is_text(schema.field(name).type)]
         refuse_numbers_as_text(session, [name for name in worded if name not in known])
         vocabularies = {name: _vocabulary(session, name, known.get(name, ())) for name in (*layout.axes, *worded)}
+        check_rounding(session, schema, columns, vocabularies, layout.dtype)
         paths: list[Path] = []
         for number, shard in enumerate(_shards(session, layout, columns, vocabularies)):
             if not paths:  # A folder without a manifest is an export that did not finish.
@@ -173,6 +178,6 @@ def export_arrays(
             stale.unlink()
         described = layout._asdict() | {"fill": str(layout.fill), "columns": columns, "vocabularies": vocabularies}
         session.write_manifest(
-            out, sql=sql, parameters=parameters, **described, list_lengths=lengths, shards=[path.name for path in paths]
+            out, sql=sql, parameters=parameters, **described, **spread._asdict(), shards=[path.name for path in paths]
         )
     return paths

@@ -64,10 +64,13 @@ def compact(log: Log, grace_seconds: float) -> Compacted:
 
 def _clear_own_cache(places: Places, grace_seconds: float) -> None:
     """This user's cache may still hold what the warehouse no longer does."""
+    from warphouse._export.plain_parquet import delete_copies
+
     if not places.own_cache.exists():
         return
     places.cache.backend.delete(catalog.NAME)
     places.cache.delete_unused(set(), grace_seconds)
+    delete_copies(places, grace_seconds)
     if not places.is_local:
         stored = places.backend.ages("data") | places.backend.ages(places.warehouse.folder)
         places.mirror().prune(stored, kept_seconds=0)

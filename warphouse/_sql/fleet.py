@@ -1,4 +1,4 @@
-"""Work across many runs, on one snapshot: a query for each, and tables for other engines."""
+"""Work across many runs, on one snapshot: a query for each, and a frame for Dask."""
 
 from __future__ import annotations
 
@@ -20,7 +20,6 @@ from warphouse.schema._definitions import tables, views
 from warphouse.schema._statements import literal
 
 _RUNS_PER_TASK = 16
-_STORED_AS = {"launch_records": "_launch_records", "sources": "_sources"}
 
 
 def _chunks(runs: Sequence[str], size: int) -> list[Sequence[str]]:
@@ -71,12 +70,6 @@ def query_each_run(
     if lacking:
         warnings.warn(f"{len(lacking)} of {len(results)} runs were left out. The first: {lacking[0]}", stacklevel=3)
     return pa.concat_tables(found)
-
-
-def table_files(backend: Backend, table: str) -> list[str]:
-    if table not in (known := [*_STORED_AS, *(name for name, each in tables().items() if each.public)]):
-        raise _unknown("stored table", table, known)
-    return [backend.url(file.path) for file in Log(backend).refresh().of_table(_STORED_AS.get(table, table))]
 
 
 def _partition(backend: Backend, version: int, relation: str, runs: Sequence[str]) -> Any:

@@ -16,12 +16,13 @@ from warphouse.ingest._bundle.npz import load_npz
 Sample = dict[str, Any]
 ALIASES = {"trace_input": "data", "sass_matrix": "sass_matrices"}  # The names in KernelSight's own loader.
 _IDS = (
-    *("workload_l1", "workload_l2", "multihot_n_active", "multihot_has_overlap", "segment_id", "label_source"),
+    *("workload_l1", "workload_l2", "multihot_has_overlap", "segment_id", "label_source"),
     *("segment_starts", "segment_ends", "segment_label_l1", "segment_label_l2", "segment_label_source"),
     *("segment_predecessor_l1", "segment_predecessor_l2", "segment_position", "segment_spatial_state"),
     *("l2_parent_l1", "subregime_family_idx"),
 )
 _FLOATS = (
+    "multihot_n_active",
     *("workload_l1_multihot", "workload_l2_multihot", "mask_labeled", "mask_any_kernel", "mask_profiled"),
     *(
         "regime_family",

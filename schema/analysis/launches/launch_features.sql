@@ -1,4 +1,4 @@
--- One row per launch, with its tags, GPU, Triton build, operator's shapes and common counters.
+-- One row per launch, with its tags, GPU, Triton build, shapes and common counters.
 WITH tagged AS (
     SELECT s.run, s.source_id, any_value(map_concat(r.tags, s.tags)) AS tags
     FROM _sources AS s
@@ -45,6 +45,12 @@ calls AS (
         any_value(launches) AS launches
     FROM operators
     GROUP BY run, operator_id
+),
+
+logged AS (
+    SELECT run, record_id, any_value(arguments_id) AS arguments_id
+    FROM _triton_launches
+    GROUP BY run, record_id
 )
 
 SELECT
@@ -62,9 +68,14 @@ SELECT
     b.config,
     b.constants,
     b.numeric_constants,
-    o.shapes,  -- The shapes of its operator's tensors, such as `[8, 64] [64, 32]`.
-    o.dims,  -- The same as numbers: a list for each of the operator's arguments.
-    o.dtype,  -- The type that its operator computes in, such as bf16.
+    -- The shapes of its operator's tensors, such as `[8, 64] [64, 32]`. Where those are unknown,
+    -- the shapes of its arguments in the Triton log.
+    coalesce(nullif(o.shapes, ''), a.shapes, o.shapes) AS shapes,
+    -- The same as numbers: a list for each argument.
+    if(nullif(o.shapes, '') IS NULL, coalesce(a.dims, o.dims), o.dims) AS dims,
+    -- The type that its operator computes in, such as bf16. From a Triton log, that of the first
+    -- floating-point tensor, or else of the first tensor.
+    if(nullif(o.shapes, '') IS NULL, coalesce(a.dtype, o.dtype), o.dtype) AS dtype,
     -- The arithmetic of the operator's whole call. Each of its launches repeats it.
     o.flops AS operator_flops,
     o.size_bytes AS operator_bytes,  -- The least that the call must read and write, also repeated.
@@ -82,7 +93,9 @@ SELECT
     c.l2_hit_pct,
     c.executed_instructions,
     c.ipc,
-    c.waves
+    c.waves,
+    a.tensor_shapes,  -- The shape of each tensor that a Triton launch was given, by parameter.
+    a.tensor_dtypes  -- The type of each, such as bf16.
 FROM launches AS l
 -- Each of these is grouped by the key that it is joined on, so none can repeat a launch.
 LEFT JOIN tagged AS t ON l.run = t.run AND l.source_id = t.source_id
@@ -90,5 +103,7 @@ LEFT JOIN gpus AS g
     ON l.run = g.run AND l.source_id = g.source_id AND coalesce(l.device, -1) = g.device
 LEFT JOIN builds AS b ON l.run = b.run AND l.compilation_hash = b.compilation_hash
 LEFT JOIN calls AS o ON l.run = o.run AND l.operator_id = o.operator_id
+LEFT JOIN logged AS r ON l.run = r.run AND l.triton_record_id = r.record_id
+LEFT JOIN _triton_tensors AS a ON l.run = a.run AND r.arguments_id = a.arguments_id
 LEFT JOIN _run_functions AS f ON l.run = f.run AND l.function_id = f.function_id
 LEFT JOIN _counters AS c ON l.run = c.run AND l.counters_record_id = c.counters_record_id
