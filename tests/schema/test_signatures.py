@@ -8,7 +8,6 @@ from warphouse._mcp import tools
 from warphouse._wording.reference import pages
 from warphouse.queries._signatures import signature
 from warphouse.schema._definitions import Definition, Parameter, scalar_macros
-from warphouse.schema._statements import deferred_macro
 
 REQUIRED = re.compile(r"(?<=[( ])\w+(?=[,)])(?<!NULL)(?<!false)(?<!true)(?<!\d)")
 
@@ -35,13 +34,10 @@ def test_describe_and_the_assistant_give_the_signature(wh):
         assert expected in tools.schema(connection, "idle_gaps").rows[0]
 
 
-def test_a_saved_query_may_use_any_keyword_as_a_name():
+def test_any_keyword_may_be_a_name():
     with duckdb.connect() as connection:
-        connection.execute("CREATE MACRO _quoted(value) AS value::VARCHAR")
-        words = [
-            word for (word,) in connection.execute("SELECT DISTINCT keyword_name FROM duckdb_keywords()").fetchall()
-        ]
-        parameters = tuple(Parameter(word.upper(), "7", "") for word in words)
-        query = Definition("values", "", (), "SELECT $LIMIT + $FROM", parameters)
-        connection.execute(deferred_macro(query))
+        listed = connection.execute("SELECT DISTINCT upper(keyword_name) FROM duckdb_keywords()").fetchall()
+        declared = ", ".join(f'"{word}" := 0' for (word,) in listed)
+        connection.execute(f'CREATE MACRO "values"({declared}) AS TABLE SELECT "LIMIT" + "FROM"')
+        query = Definition("values", "", (), parameters=tuple(Parameter(word, "7", "") for (word,) in listed))
         assert connection.execute(f"FROM {signature(query)}").fetchall() == [(14,)]
