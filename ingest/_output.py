@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from warphouse._system.hashing import bytes_id, make_id
+from warphouse._system.hashing import SHORT_ID_BITS, bytes_id, make_id
 from warphouse._wording.kernel_keys import kernel
 from warphouse.ingest import _instructions, _limits
 from warphouse.schema._arrow import arrow_schema, build, coded
@@ -220,7 +220,8 @@ class Output:
 
     def record_id(self, position: Any) -> Any:
         """The `record_id` of the launch at a position, or of each in a numpy array of them."""
-        return self._source_id + position
+        # A plug-in's positions may be as large as times since 1970, and a double must hold the sum.
+        return self._source_id + position % (1 << SHORT_ID_BITS)
 
     def problem(
         self,

@@ -144,12 +144,13 @@ CREATE MACRO _without_steps(_path) AS
 CREATE MACRO _common_prefix(_a, _b) AS
     list_position([(_a[_i] = _b[_i]) IS true FOR _i IN range(1, length(_a) + 2)], false) - 1;
 
--- The keys of a process, and of its timeline on one GPU.
+-- The keys of a process, and of its timeline on one GPU. The latter has 52 bits, so that a double
+-- holds it and the ids that are counted from it.
 CREATE MACRO _process_key(_source_id, _process_id) AS
     (hash(_source_id, _process_id) >> 2)::BIGINT;
 
 CREATE MACRO _timeline_key(_source_id, _process_id, _device) AS
-    (hash(_source_id, _process_id, _device) >> 2)::BIGINT;
+    (hash(_source_id, _process_id, _device) >> 12)::BIGINT;
 
 -- One spelling of a collective, from the name of its call or its kernel; NULL if it is none.
 CREATE MACRO _collective_name(_text) AS

@@ -277,7 +277,7 @@ def read_alone(path):
     surveyed = survey.survey(discovery.discover([str(path)], "r", {}, None)[0], None)
     if isinstance(surveyed, FileResult):
         raise ReadError(surveyed.message)
-    read = tasks.load(tasks.Job(surveyed, surveyed.reading, None, False, 1 << 24), None)
+    read = tasks.load(tasks.Job(surveyed.numbered(1), surveyed.reading, None, False, 1 << 24), None)
     return defaultdict(
         list, {table: [row for piece in pieces for row in piece.to_pylist()] for table, pieces in read.small.items()}
     )

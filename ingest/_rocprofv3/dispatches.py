@@ -15,7 +15,7 @@ from warphouse.schema._arrow import coded
 
 _NAME = ("kernel_name", "kernelname")
 _DISPATCH = ("dispatch_id", "index")
-_DISPATCH_BITS = 32
+_DISPATCH_BITS = 30  # A process id has up to 22 more, and a `record_id` has room for 52.
 # The columns of a wide table that are no counters. Each further pass repeats some, with its number.
 _DESCRIPTIVE = re.compile(
     r"(index|kernel_?name|(dispatch|kernel|gpu|queue|correlation|process|thread|stream|agent)[-_]id|queue[-_]index"

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 from warphouse._cli.app import Format
 from warphouse._sql import results
 from warphouse._system.files import replacing
+from warphouse._wording.json_numbers import with_exact_ids
 from warphouse._wording.terminal import inert, say
 from warphouse.errors import UsageError
 
@@ -68,7 +69,8 @@ def _write_text(columns: list[str], rows: Iterator[Sequence[Any]], chosen: Forma
     if chosen is Format.json:
         out.write("[")
         for number, row in enumerate(rows):
-            out.write(",\n" * bool(number) + json.dumps(dict(zip(columns, map(_plain, row), strict=True))))
+            named = {name: with_exact_ids(_plain(value), name) for name, value in zip(columns, row, strict=True)}
+            out.write(",\n" * bool(number) + json.dumps(named))
         out.write("]\n")
     elif chosen in (Format.csv, Format.rawcsv):
         cell = _csv_cell if chosen is Format.csv else _text

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from warphouse._mcp.limits import MAX_ANSWER_BYTES, MAX_CELL_CHARACTERS, MAX_MESSAGE_CHARACTERS, MAX_ROWS
 from warphouse._sql.results import cursor, query_errors
+from warphouse._wording.json_numbers import with_exact_ids
 from warphouse.errors import QueryError, UsageError
 from warphouse.schema._statements import literal
 
@@ -37,9 +38,10 @@ def _compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def _cell(as_json: str | None, characters: int) -> tuple[Any, bool]:
+def _cell(as_json: str | None, column: str, characters: int) -> tuple[Any, bool]:
     """The value, and whether it was cut. A list or map that is too long becomes the start of its JSON."""
     value = json.loads(as_json or "null", parse_constant=str)  # JSON has no NaN or Infinity.
+    value = with_exact_ids(value, column)
     text = value if isinstance(value, str) else _compact(value)
     return (value, False) if len(text) <= characters else (shortened(text, characters), True)
 
@@ -55,7 +57,7 @@ def fetch(
     columns = [column[0] for column in result.description]
     with query_errors():
         fetched = result.fetchall()
-    cells = [[_cell(each, characters) for each in row] for row in fetched[:rows]]
+    cells = [[_cell(each, column, characters) for each, column in zip(row, columns, strict=True)] for row in fetched[:rows]]
     return Answer(
         columns=columns,
         rows=[[value for value, _ in row] for row in cells],

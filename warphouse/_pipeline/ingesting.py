@@ -13,8 +13,9 @@ import msgspec
 from warphouse._pipeline.committing import Batch, by_run, clash
 from warphouse._pipeline.discovery import Candidate, printable
 from warphouse._pipeline.own_files import gives_way
+from warphouse._pipeline.source_ids import SourceIds
 from warphouse._pipeline.summary import FileResult
-from warphouse._pipeline.survey import Surveyed, reading_of, result, survey
+from warphouse._pipeline.survey import Seen, Surveyed, Unnumbered, reading_of, result, survey
 from warphouse._store.log import Log, Reading, Source
 from warphouse._system.parallel import in_threads, worker_count
 from warphouse._system.scratch import delete_abandoned
@@ -38,7 +39,7 @@ class Options(NamedTuple):
     given_tags: tuple[str, ...] = ()  # The keys of --tag.
 
 
-def _survey_here(calls: Sequence[tuple[Candidate, Source | None, str | None, bool]]) -> Iterator[Surveyed | FileResult]:
+def _survey_here(calls: Sequence[tuple[Candidate, Source | None, str | None, bool]]) -> Iterator[Seen]:
     """Hashing lets other threads run, so large files are looked at side by side."""
     large = sum(candidate.file.size > _WORTH_A_POOL_BYTES for candidate, *_ in calls)
     return in_threads(lambda call: survey(*call), calls, max(min(large, worker_count()), 1))
@@ -85,9 +86,12 @@ class Ingest:
             (candidate, at_path.get((candidate.run, printable(candidate.file.path))), options.decimal, options.strict)
             for candidate in candidates
         ]
+        source_ids = SourceIds(self._log.snapshot.sources.values())
         for seen in options.cluster.map(survey, calls) if options.cluster else _survey_here(calls):
             if isinstance(seen, FileResult):
                 self._results.append(seen)
+            elif isinstance(seen, Unnumbered):
+                self._surveyed[seen.candidate.run].append(seen.numbered(source_ids.of(seen.identity)))
             else:
                 self._surveyed[seen.candidate.run].append(seen)
         unread: defaultdict[int, list[Surveyed]] = defaultdict(list)

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from warphouse._pipeline.discovery import Candidate
 from warphouse._pipeline.own_files import TRACE_FORMAT, is_own_trace
+from warphouse._pipeline.source_ids import Identity
 from warphouse._pipeline.summary import FileResult, Status
 from warphouse._store.log import Reading, Source
-from warphouse._system.hashing import make_id
 from warphouse.errors import ReadError
 from warphouse.ingest._plugins import plugins
 from warphouse.ingest._tool import as_tool, builtin_versions
@@ -17,6 +17,20 @@ class Surveyed(NamedTuple):
     source_id: int
     content_hash: str
     reading: Reading | None  # How it would be read now. None if its stored rows are known to stay.
+
+
+class Unnumbered(NamedTuple):
+    """A file that the run does not hold from its path. Its id depends on the warehouse's other sources."""
+
+    candidate: Candidate
+    identity: Identity
+    reading: Reading
+
+    def numbered(self, source_id: int) -> Surveyed:
+        return Surveyed(self.candidate, source_id, self.identity.content_hash, self.reading)
+
+
+Seen = Surveyed | Unnumbered | FileResult
 
 
 def result(candidate: Candidate, status: Status, message: str | None = None) -> FileResult:
@@ -43,7 +57,7 @@ def _advice(candidate: Candidate) -> str | None:
         return advice(stream)
 
 
-def _look(candidate: Candidate, stored: Source | None, decimal: str | None, strict: bool) -> Surveyed | FileResult:
+def _look(candidate: Candidate, stored: Source | None, decimal: str | None, strict: bool) -> Seen:
     file = candidate.file
     digest = file.checksum() if stored else None
     kept = None
@@ -83,16 +97,16 @@ def _look(candidate: Candidate, stored: Source | None, decimal: str | None, stri
     if stored and digest == stored.content_hash:
         return Surveyed(candidate, stored.id, stored.content_hash, reading)
     digest = digest or file.checksum()
-    place = file.relative.split("/")[:-2] if reader.located else []
-    return Surveyed(candidate, make_id(candidate.run, digest, *place), digest, reading)
+    folders = tuple(file.relative.split("/")[:-2]) if reader.located else None
+    return Unnumbered(candidate, Identity(candidate.run, digest, folders), reading)
 
 
-def reading_of(file: Surveyed, stored: Source | None) -> Reading | None:
+def reading_of(file: Surveyed | Unnumbered, stored: Source | None) -> Reading | None:
     """How a file would be read, or else how it was."""
     return file.reading or (stored.reading if stored else None)
 
 
-def _with_writer(file: Surveyed, stored: Source | None) -> Surveyed:
+def _with_writer(file: Surveyed | Unnumbered, stored: Source | None) -> Surveyed | Unnumbered:
     """Marks a trace that `warphouse trace` wrote."""
     reading, found = reading_of(file, stored), file.candidate.file
     if reading and reading.format == TRACE_FORMAT and is_own_trace(found):
@@ -102,13 +116,13 @@ def _with_writer(file: Surveyed, stored: Source | None) -> Surveyed:
 
 def survey(
     candidate: Candidate, stored: Source | None, decimal: str | None = None, strict: bool = False
-) -> Surveyed | FileResult:
+) -> Seen:
     """`stored` is what the run holds from this path. If that is up to date, no reader is even imported."""
     if candidate.file.error:
         return result(candidate, "refused", candidate.file.error)
     try:
         seen = _look(candidate, stored, decimal, strict)
-        return _with_writer(seen, stored) if isinstance(seen, Surveyed) else seen
+        return seen if isinstance(seen, FileResult) else _with_writer(seen, stored)
     except OSError as error:
         return result(candidate, "refused", f"{error.strerror or error}. Check its permissions")
     except ReadError as error:

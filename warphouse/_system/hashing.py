@@ -4,14 +4,22 @@ from typing import BinaryIO
 
 import xxhash
 
+SHORT_ID_BITS = 52  # A double holds 53, which leaves room to add a position of as many bits.
+_ID_BITS = 62
+
 
 def make_id(*parts: str | bytes | int | None) -> int:
-    """A 62-bit hash, which leaves room in a BIGINT to add a position to it."""
+    """A 62-bit hash. Stored ids of content, such as `function_id`, are made with it, so it must never change."""
     return bytes_id(b"\0".join([part if type(part) is bytes else str(part).encode(errors="replace") for part in parts]))
 
 
+def short_id(*parts: str | bytes | int | None) -> int:
+    """A hash that a double holds exactly, for an id from which others are counted."""
+    return make_id(*parts) >> (_ID_BITS - SHORT_ID_BITS)
+
+
 def bytes_id(data: bytes) -> int:
-    return xxhash.xxh3_64_intdigest(data) >> 2
+    return xxhash.xxh3_64_intdigest(data) >> (64 - _ID_BITS)
 
 
 def checksum(data: bytes | memoryview) -> str:

@@ -34,7 +34,6 @@ from warphouse.schema._arrow import build as build_table
 WINDOW_ROWS = 1 << 16  # Work is handled this much at a time, so that memory does not follow the timeline's length.
 _HOST_WINDOWS = 2  # A window may hold this many times as many host events.
 _SAMPLES = 16  # Start times that are kept from each window's worth, to cut the timeline by.
-_PERIOD_ID_SHIFT = 10  # A timeline's id, less this many bits, leaves ids that a double can hold.
 _ID, _TEXT, _FLAG = pa.int64(), pa.string(), pa.bool_()
 _AMOUNTS = ("time_ns", "launches", "kernel_ns")
 _CHARGES = pa.schema(dict.fromkeys(("step", "owner_id", *_AMOUNTS), _ID))
@@ -211,7 +210,7 @@ class Timeline:
         of_steps = slice(outer_count, outer_count + step_count)
         starts[of_steps], ends[of_steps] = step_edges[:-1], step_edges[1:]
         launches, kernel_ns = progress.launched(host_starts, host_ends)
-        first_id, parents = self._lane.timeline_id >> _PERIOD_ID_SHIFT, self._outline.parents()
+        first_id, parents = self._lane.timeline_id, self._outline.parents()
         steps = self._outline.steps.periods.at(host_starts)
         level_codes = np.repeat(np.arange(len(levels)), [len(level.starts) for level in levels])
         columns = {
