@@ -34,7 +34,8 @@ def as_javascript(text):
 
 def large_numbers(text):
     found = []
-    json.loads(text, parse_int=lambda digits: found.append(int(digits)))
+    without_clock = re.sub(r'"baseTimeNanoseconds": \d+', '"baseTimeNanoseconds": 0', text)  # A time, and no id.
+    json.loads(without_clock, parse_int=lambda digits: found.append(int(digits)))
     return [number for number in found if abs(number) >= 2**53]
 
 
@@ -47,7 +48,8 @@ def test_every_public_id_survives_a_double(house):
     with house.connect() as connection:
         for relation, names in connection.execute(ID_COLUMNS).fetchall():
             lists = ", ".join(f"list(DISTINCT {name}) FILTER ({name} IS NOT NULL)" for name in names)
-            for name, values in zip(names, connection.execute(f"SELECT {lists} FROM {relation}").fetchone()):
+            found = connection.execute(f"SELECT {lists} FROM {relation}").fetchone()
+            for name, values in zip(names, found, strict=True):
                 ids = {one for value in values or [] for one in (value if isinstance(value, list) else [value])}
                 assert len(set(map(float, ids))) == len(ids), (relation, name)
                 assert name in CONTENT_HASHES or all(abs(one) < 2**53 for one in ids), (relation, name)
@@ -73,7 +75,7 @@ def test_pandas_merges_a_nullable_id_as_sql_does(house, key, relation, its_key):
     expected = rows(house, joined)
     merged = left.merge(right, on="key")
     assert len({other for _, other in expected}) > 1
-    assert sorted(zip(merged["launch"], merged["other"])) == sorted(expected)
+    assert sorted(zip(merged["launch"], merged["other"], strict=True)) == sorted(expected)
 
 
 def test_json_keeps_the_ids_of_an_older_warehouse(tmp_path, cli):
@@ -85,7 +87,7 @@ def test_json_keeps_the_ids_of_an_older_warehouse(tmp_path, cli):
     with old.connect() as connection:
         answered = as_javascript(answers.render(answers.fetch(connection, sql), []))["rows"]
     for read in (printed, answered):
-        assert [(int(alone), int(nested[0]["id"])) for alone, nested in read] == list(zip(ids, ids))
+        assert [(int(alone), int(nested[0]["id"])) for alone, nested in read] == [(one, one) for one in ids]
     assert column(old, f"SELECT record_id FROM launch_records WHERE record_id = '{ids[1]}'") == [ids[1]]
 
 
@@ -96,10 +98,10 @@ def test_json_keeps_times_and_small_integers_as_numbers():
 
 def test_files_of_json_hold_no_id_that_a_double_would_round(house, tmp_path, cli):
     for command in (
-        ("trace", "layer-baseline", "-o", "trace.json"),
-        ("export", "layer-baseline", "-o", "tensors"),
-        ("arrays", "SELECT kernel_id, function_id, duration_ns FROM launches", "--key", "kernel_id", "-o", "arrays"),
-        ("report", "layer-baseline", "-o", "report.html"),
+        ("trace", "layer-baseline", "--output", "trace.json"),
+        ("export", "layer-baseline", "--out", "tensors"),
+        ("arrays", "SELECT kernel_id, function_id, duration_ns FROM launches", "--key", "kernel_id", "--out", "arrays"),
+        ("report", "layer-baseline", "--output", "report.html"),
     ):
         done = cli(*command, on=house)
         assert done.returncode == 0, done.stderr

@@ -57,7 +57,9 @@ def fetch(
     columns = [column[0] for column in result.description]
     with query_errors():
         fetched = result.fetchall()
-    cells = [[_cell(each, column, characters) for each, column in zip(row, columns, strict=True)] for row in fetched[:rows]]
+    cells = [
+        [_cell(each, column, characters) for each, column in zip(row, columns, strict=True)] for row in fetched[:rows]
+    ]
     return Answer(
         columns=columns,
         rows=[[value for value, _ in row] for row in cells],

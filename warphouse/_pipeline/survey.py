@@ -114,9 +114,7 @@ def _with_writer(file: Surveyed | Unnumbered, stored: Source | None) -> Surveyed
     return file
 
 
-def survey(
-    candidate: Candidate, stored: Source | None, decimal: str | None = None, strict: bool = False
-) -> Seen:
+def survey(candidate: Candidate, stored: Source | None, decimal: str | None = None, strict: bool = False) -> Seen:
     """`stored` is what the run holds from this path. If that is up to date, no reader is even imported."""
     if candidate.file.error:
         return result(candidate, "refused", candidate.file.error)
