@@ -4,7 +4,7 @@ DuckDB looks up a view's names in the view's own database, but a macro's in the 
 SQL as text, and takes `_home`, the alias of its database, to put before each name. What users call is a thin entrance,
 which finds that alias:
 
-    FROM wh.overview()  ->  FROM "wh".main._at_overview(_home := '"wh".')  ->  ... FROM "wh".main.runs ...
+    FROM wh.overview()  ->  FROM "wh".main._at_overview(_home := 'wh')  ->  ... FROM "wh".main.runs ...
 """
 
 import re
@@ -34,6 +34,7 @@ from warphouse.schema._statements import (
 )
 
 BLANK_MARK = "_is_0000000000000000"  # The mark of a catalog that is no warehouse's yet.
+INNER = "_at_"  # Begins the name of the macro behind a public one.
 _HOME = "\0"  # Stands for the database's alias and a dot, or for nothing where it is the current one.
 _COMMENT = "\n-- "
 _QUOTED = r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/"""
@@ -48,10 +49,9 @@ def mark_of(warehouse_id: int) -> str:
 
 
 def _found_home(mark: str) -> str:
-    """SQL for `_HOME`. A macro cannot ask where it is, but DuckDB says where a name that it did not find is instead."""
+    """SQL for `_home`. A macro cannot ask where it is, but DuckDB says where a name that it did not find is instead."""
     suggestion = f"json_extract_string(json_serialize_plan('FROM {mark}'), 'candidates')"
-    alias = f"nullif(regexp_extract({suggestion}, '(?s)^(.+)\\.{PRIVATE}\\.{mark}$', 1), '')"
-    return f"""coalesce('"' || replace({alias}, '"', '""') || '".', '')"""
+    return f"coalesce(regexp_extract({suggestion}, '(?s)^(.+)\\.{PRIVATE}\\.{mark}$', 1), '')"
 
 
 @cache
@@ -66,7 +66,7 @@ def _scalar_macros() -> dict[str, Definition]:
 
 
 def _inner_name(macro: str) -> str:
-    return macro if macro.startswith("_") else f"_at_{macro}"
+    return macro if macro.startswith("_") else INNER + macro
 
 
 def _schema_of(relation: str) -> str:
@@ -140,9 +140,10 @@ def _text(sql: str) -> str:
             pieces += [literal(sql[reached : found.start()]), _inlined(argument)]
             reached = found.end("name")
         elif found["home"]:
-            pieces += [literal(sql[reached : found.start()]), "_home"]
+            pieces += [literal(sql[reached : found.start()]), "_prefix"]
             reached = found.end()
-    return f"concat({', '.join([*pieces, literal(sql[reached:])])})"
+    joined = f"concat({', '.join([*pieces, literal(sql[reached:])])})"
+    return f"list_transform([{_inlined('_qualifier(_home)')}], lambda _prefix: {joined})[1]"
 
 
 def _entrance(query: Definition, sql: str, home: str) -> str:

@@ -4,7 +4,7 @@
 -- $tagged = NULL: only the runs with this KEY=VALUE tag
 -- $arguments = NULL: the query's other arguments, as a struct
 
--- `$_home` is the alias of this macro's own database, with a dot.
+-- `$_home` is the alias of this macro's own database.
 FROM query(coalesce(
     nullif(array_to_string([
         _call_on_run($_home, $name, _each['run'], $arguments::JSON::MAP(VARCHAR, VARCHAR))

@@ -238,12 +238,16 @@ CREATE MACRO _half_interval(_squares, _one_size, _other_size) AS
 CREATE MACRO _identifier(_text) AS
     concat('"', replace(_text, '"', '""'), '"');
 
+-- What goes before a name in the database of this alias. The empty alias is the current database.
+CREATE MACRO _qualifier(_alias) AS
+    if(_alias = '', '', '"' || replace(_alias, '"', '""') || '".');
+
 -- SQL for a macro's rows on one run, with the run as their first column.
 CREATE MACRO _call_on_run(_database, _name, _run, _arguments) AS (
     format(
         '(SELECT {0} AS run, COLUMNS(lambda c: c <> ''run'') FROM {1}(run := {0}{2}))',
         _quoted(_run),
-        _database || _identifier(_name),
+        _qualifier(_database) || _identifier(_name),
         coalesce(array_to_string(list_transform(
             map_entries(_arguments),
             lambda _a: format(', {} := {}', _identifier(_a['key']), _quoted(_a['value']))

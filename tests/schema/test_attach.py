@@ -73,3 +73,8 @@ def test_a_cursor_sees_the_warehouse(folder):
     with warphouse.open(folder / "two").connect() as connection:
         assert connection.cursor().execute("SELECT total_ns FROM top_kernels('r')").fetchall() == [(7000,)]
         assert pandas.read_sql("SELECT duration_ns FROM launches", connection).to_numpy().tolist() == [[7000]]
+
+
+def test_the_alias_that_a_macro_takes_stays_a_name(connection):
+    with pytest.raises(duckdb.Error, match="does not exist"):
+        connection.execute("""FROM two._at_top_kernels('r', _home := 'two".main.runs, "two')""")

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from warphouse._sql.results import cursor, dicts, query_errors
 from warphouse.errors import UsageError, _unknown
 from warphouse.queries._library import definitions
+from warphouse.schema._catalog import INNER
 from warphouse.schema._definitions import views
 from warphouse.schema._statements import literal
 
@@ -98,6 +99,7 @@ def _table_functions(connection: DuckDBPyConnection, sql: str) -> Iterator[str]:
             raise UsageError(_ONLY_READING)
         if kind == "TABLE_FUNCTION":
             name, arguments = node["function"]["function_name"].lower(), node["function"]["arguments"]
+            name = name.removeprefix(INNER)
             if name == "each_run":
                 name = _named_in_each_run(arguments).lower()
             yield name
@@ -105,11 +107,13 @@ def _table_functions(connection: DuckDBPyConnection, sql: str) -> Iterator[str]:
 
 def _saved_sql(connection: DuckDBPyConnection, macro_definition: str) -> str:
     """A saved query's macro joins pieces of its text with quoted arguments, for which NULL stands here."""
-    joining = next(
-        node for node in _nodes(_parse(connection, macro_definition)) if node.get("function_name") == "concat"
+    joins = (node for node in _nodes(_parse(connection, macro_definition)) if node.get("function_name") == "concat")
+    pieces = next(node["arguments"] for node in joins if _text_of(node["arguments"][0]) is not None)
+    # The one bare name among them is the database's alias.
+    unknown = ["" if each["expression"]["type"] == "COLUMN_REF" else "NULL::VARCHAR" for each in pieces]
+    return "".join(
+        other if (text := _text_of(each)) is None else text for each, other in zip(pieces, unknown, strict=True)
     )
-    pieces = [_text_of(each) for each in joining["arguments"]]
-    return "".join("NULL::VARCHAR" if piece is None else piece for piece in pieces)
 
 
 def _check_function(connection: DuckDBPyConnection, name: str, checked: set[str]) -> None:
