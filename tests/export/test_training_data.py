@@ -13,7 +13,7 @@ def tensor(dtype, *shape):
 def test_a_triton_launch_has_the_shapes_and_types_of_its_arguments(wh, run):
     count = {"type": "int", "value": 3}
     gathers = [
-        {"index": tensor("int64", size), "n": count, "x": tensor("bfloat16", size, 64), "y": tensor("float8_e5m2", 2)}
+        {"index": tensor("int64", 9999), "n": count, "y": tensor("float8_e5m2", 2), "x": tensor("bfloat16", size, 64)}
         for size in (8, 16, 8)
     ]
     kernels = [K("k", build="h", args=arguments) for arguments in (*gathers, {"n": count})]
@@ -24,7 +24,7 @@ def test_a_triton_launch_has_the_shapes_and_types_of_its_arguments(wh, run):
     found = rows(wh, "SELECT shapes, dims, dtype, tensor_shapes, tensor_dtypes FROM launch_features ORDER BY seq")
     types = {"index": "int64", "x": "bf16", "y": "fp8"}
     assert found[:3] == [
-        (f"[{n}] [{n}, 64] [2]", [[n], [], [n, 64], [2]], "bf16", {"index": [n], "x": [n, 64], "y": [2]}, types)
+        (f"[9999] [2] [{n}, 64]", [[9999], [], [2], [n, 64]], "bf16", {"index": [9999], "x": [n, 64], "y": [2]}, types)
         for n in (8, 16, 8)
     ]
     assert found[3:] == [(None,) * 5]

@@ -26,7 +26,9 @@ SELECT
     arguments_id,
     string_agg(shape::VARCHAR, ' ' ORDER BY position) AS shapes,
     list(coalesce(shape, []) ORDER BY position) AS dims,
-    first(element_type ORDER BY is_real DESC, position) FILTER (is_tensor) AS dtype,
+    first(
+        element_type ORDER BY is_real DESC, list_product(shape) DESC, position
+    ) FILTER (is_tensor) AS dtype,
     map_from_entries(list((name, shape) ORDER BY position) FILTER (is_tensor)) AS tensor_shapes,
     map_from_entries(
         list((name, element_type) ORDER BY position) FILTER (is_tensor)

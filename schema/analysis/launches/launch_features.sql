@@ -73,8 +73,8 @@ SELECT
     coalesce(nullif(o.shapes, ''), a.shapes, o.shapes) AS shapes,
     -- The same as numbers: a list for each argument.
     if(nullif(o.shapes, '') IS NULL, coalesce(a.dims, o.dims), o.dims) AS dims,
-    -- The type that its operator computes in, such as bf16. From a Triton log, that of the first
-    -- floating-point tensor, or else of the first tensor.
+    -- The type that its operator computes in, such as bf16. From a Triton log, that of the largest
+    -- floating-point tensor, or else of the largest tensor.
     if(nullif(o.shapes, '') IS NULL, coalesce(a.dtype, o.dtype), o.dtype) AS dtype,
     -- The arithmetic of the operator's whole call. Each of its launches repeats it.
     o.flops AS operator_flops,
