@@ -128,6 +128,35 @@ CREATE MACRO _bound(_compute, _memory) AS
         WHEN _compute < _memory THEN 'memory'
     END;
 
+-- An aggregate: the memory units that are busiest for a tenth of a kernel's time or more.
+CREATE MACRO _memory_units(_unit, _weight) AS
+    nullif(concat_ws(
+        ' or ',
+        if(sum(if(_unit = 'DRAM', _weight, NULL)) * 10
+            >= sum(if(_unit IS NULL, 0, _weight)), 'DRAM', NULL),
+        if(sum(if(_unit = 'L2', _weight, NULL)) * 10
+            >= sum(if(_unit IS NULL, 0, _weight)), 'L2', NULL),
+        if(sum(if(_unit = 'L1', _weight, NULL)) * 10
+            >= sum(if(_unit IS NULL, 0, _weight)), 'L1', NULL),
+        if(sum(if(_unit = 'shared memory', _weight, NULL)) * 10
+            >= sum(if(_unit IS NULL, 0, _weight)), 'shared memory', NULL)
+    ), '');
+
+-- An architecture in one spelling. Triton writes sm_90 as sm90 or 90, and AMD's tools may append
+-- a target's features, as in gfx90a:xnack-.
+CREATE MACRO _arch(_name) AS
+    regexp_replace(split_part(_name, ':', 1), '^(?:sm_?)?(\d+[af]?)$', 'sm_\1');
+
+-- How the fused sampler is split: its name, the phases of its Proton scopes and of the time outside
+-- them, and the tag that pairs it with its trace.
+CREATE MACRO _fused_sampler() AS {
+    'fused_pattern': 'fused_mm_sample',
+    'scope_phases': '{"mask": "sampling", "sample": "sampling", "store": "sampling", '
+        || '"setup": "other", "tile-mgmt": "other"}',
+    'rest_phase': 'matmul',
+    'usual_tag': 'bsz'
+};
+
 -- Whether a host call launches a whole graph.
 CREATE MACRO _is_graph_launch(_call_name) AS
     _call_name LIKE '%GraphLaunch%';

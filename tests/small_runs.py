@@ -146,6 +146,8 @@ def _counters(compute, memory, occupancy, register_limit, tensor, ideal, **stall
 
 
 ROOFLINE = {
+    "lts__throughput.avg.pct_of_peak_sustained_elapsed": 90,
+    "gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed": 50,
     "smsp__sass_thread_inst_executed_op_ffma_pred_on.sum": 1000,
     "sm__sass_thread_inst_executed_op_ffma_pred_on.sum.peak_sustained": 4,
     "sm__cycles_elapsed.avg.per_second": 10**9,

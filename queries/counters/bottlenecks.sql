@@ -22,7 +22,9 @@ SELECT
     CASE
         WHEN greatest(k.compute_pct, k.memory_pct) > 100
             THEN 'over the peak: its counters may come from replays that differ'
-    END AS peak_note  -- The likely cause, if a share of a peak is over 100%.
+    END AS peak_note,  -- The likely cause, if a share of a peak is over 100%.
+    k.memory_unit,
+    k.kernel_label
 FROM kernel_summary AS k
 LEFT JOIN stalls AS s USING (kernel_id)
 WHERE k.run = $run

@@ -4,7 +4,7 @@
 -- needs: flops
 WITH counted AS (
     SELECT
-        p.*, c.dram_bytes,
+        p.*, c.dram_bytes, c.memory_unit,
         -- A fused multiply-add is two operations, and a half-precision or packed instruction works on two values.
         [{
             unit: regexp_extract(e.key, '_op_([fdh])', 1),
@@ -39,13 +39,15 @@ SELECT
     weighted_avg(peak, weight) AS peak_flops_per_s,  -- Peak of the unit that does most of its arithmetic.
     weighted_avg(bandwidth, weight) AS peak_bytes_per_s,  -- Peak DRAM bandwidth.
     if(flops_per_byte * peak_bytes_per_s < peak_flops_per_s, 'memory', if(peak_flops_per_s + peak_bytes_per_s IS NULL, NULL, 'compute')
-    ) AS roof,  -- The peak that limits it at its operations per byte: compute or memory.
+    ) AS roof,  -- The peak that limits it at its operations per byte: compute, or memory, which here is DRAM alone.
     if(roof = 'memory', _percent(dram_bytes_per_s, peak_bytes_per_s), if(roof = 'compute', _percent(flops_per_s, peak_flops_per_s), NULL)
     ) AS roof_pct,  -- Its rate as a share of that peak.
     CASE
         WHEN roof_pct > 100 AND roof = 'compute' THEN 'over the peak: other units may do some of its arithmetic'
         WHEN roof_pct > 100 THEN 'over the peak: its counters may come from replays that differ'
-    END AS peak_note  -- The likely cause, if that share is over 100%.
+    END AS peak_note,  -- The likely cause, if that share is over 100%.
+    -- Its busiest memory unit, as in `bottlenecks`. Unless that is DRAM, it can be bound by memory far below this roof.
+    _memory_units(counted.memory_unit, weight) AS memory_unit
 FROM counted
 WHERE flops IS NOT NULL
 GROUP BY kernel_id

@@ -80,6 +80,8 @@ SELECT
     bound,
     compute_pct,
     memory_pct,
+    memory_unit,
+    dram_pct,
     local_use,
     spill_instructions,
     if(has_low_occupancy, occupancy_pct, NULL) AS low_occupancy_pct

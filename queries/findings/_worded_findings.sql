@@ -181,7 +181,11 @@ SELECT kind, at_stake_ns, share_pct, causes, kernel_name, concat(
     format('takes {:.0f}% of the kernel time', share_pct),
     CASE bound
         WHEN 'compute' THEN format(' and is bound by compute, at {:.0f}% of peak', compute_pct)
-        WHEN 'memory' THEN format(' and is bound by memory, at {:.0f}% of peak', memory_pct)
+        WHEN 'memory' THEN concat(
+            format(' and is bound by memory, at {:.0f}% of the peak of ', memory_pct),
+            coalesce(memory_unit, 'its busiest unit, which the counters do not name'),
+            if(memory_unit = 'DRAM', NULL, format(' (DRAM is at {:.0f}%)', dram_pct))
+        )
         WHEN 'latency' THEN format(
             ' and is bound by latency, at {:.0f}% of compute and {:.0f}% of memory peak',
             compute_pct,

@@ -11,10 +11,10 @@ SELECT
 FROM phase_breakdown(
     $run,
     phases := '{"matmul": "gemm|gemv|nvjet", "sampling": ""}',
-    fused := 'fused_mm_sample',
-    scopes := '{"mask": "sampling", "sample": "sampling", "store": "sampling", "setup": "other", "tile-mgmt": "other"}',
-    rest := 'matmul',
-    pair_on := 'bsz',
+    fused := _fused_sampler()['fused_pattern'],
+    scopes := _fused_sampler()['scope_phases'],
+    rest := _fused_sampler()['rest_phase'],
+    pair_on := _fused_sampler()['usual_tag'],
     replayed := true
 )
 WHERE tags['bsz'] IS NOT NULL AND tags['method'] IS NOT NULL

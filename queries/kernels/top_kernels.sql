@@ -56,8 +56,10 @@ SELECT
     _percent(t.total_ns, sum(t.total_ns) OVER ()) AS share_pct,  -- Share of all kernels' time.
     s.median_ns,  -- Median time of a launch.
     s.p95_ns,  -- 95th percentile, interpolated.
-    t.tool  -- The tool that timed it.
+    t.tool,  -- The tool that timed it.
+    k.kernel_label  -- The short name that tables print.
 FROM _best_times AS t
+LEFT JOIN kernels AS k ON k.run = t.run AND k.kernel_id = t.kernel_id
 LEFT JOIN spread AS s ON s.kernel_id = t.kernel_id AND t.supplies
 WHERE t.run = $run
-ORDER BY total_ns DESC, kernel_name
+ORDER BY t.total_ns DESC, t.kernel_name

@@ -54,12 +54,14 @@ SELECT
     p.operator_id,  -- The call of its operator. Join `operators` on `run` and `operator_id`.
     o.module_path,
     o.python_line,
-    t.fused_operators  -- The operators that an Inductor kernel fuses, where its name tells them.
+    t.fused_operators,  -- The operators that an Inductor kernel fuses, where its name tells them.
+    t.kernel_label  -- The short name that tables print. No other kernel of the run has it.
 FROM _launch_records AS r
 LEFT JOIN _links AS l ON l.run = r.run AND l.record_id = r.record_id
 LEFT JOIN _borrowed AS b ON b.run = r.run AND b.record_id = r.record_id
 JOIN (
-    SELECT _link_totals.*, kernel_id, _fused_operators(kernel_name) AS fused_operators
+    SELECT
+        _link_totals.*, kernel_id, kernel_label, _fused_operators(kernel_name) AS fused_operators
     FROM _link_totals JOIN _kernel_names USING (run, kernel_name)
 ) AS t ON t.run = r.run AND t.link_id = coalesce(l.link_id, r.group_id)
 LEFT JOIN _launch_places AS p ON p.run = r.run AND p.record_id = r.record_id

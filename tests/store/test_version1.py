@@ -24,6 +24,7 @@ FOLDER = ROOT / "tests" / "version1"
 CORRECTED: dict[str, str] = {
     "coverage": "It no longer offers to profile communication, which can hang a job.",
     "findings": "It leads with the step, and says `spills` only of a kernel that is out of registers.",
+    "phase_breakdown": "Its defaults split the fused sampler, whose matmul they called other work.",
 }
 MOST_ROWS_SHOWN = 60
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT

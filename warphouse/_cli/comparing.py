@@ -5,49 +5,20 @@ from __future__ import annotations
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
 from warphouse._cli.app import Format, app, open_warehouse, output_options, pairs, param_option
-from warphouse._compare.results import LEVELS, GateFailure, exit_status, per_step
+from warphouse._compare.cells import COST_COLUMNS, KERNEL_COLUMNS, cost_cells, kernel_cells, largest_changes
+from warphouse._compare.results import LEVELS, GateFailure, exit_status
 from warphouse._wording.readable import heading, readable
 from warphouse._wording.terminal import inert, say
 
 if TYPE_CHECKING:
     from warphouse._compare.judging import Judgement
 
-_KERNEL_COLUMNS = ("kernel_name", "verdict", "ratio", "noise", "base_ns", "new_ns", "delta_ns", "changes")
-_COST_COLUMNS = ("name", "verdict", "base_ns", "new_ns", "delta_ns", "noise_ns", "launches")
-_MOST_ROWS = 10
 _CODE_SPAN = re.compile(r"(`[^`\n]+`)")
-
-
-def _kernel_cells(row: dict[str, Any]) -> list[Any]:
-    merged = per_step(row) | {
-        "noise": None if row["ratio"] is None else f"{row['ratio_low']:.2f}–{row['ratio_high']:.2f}",
-        "changes": "; ".join(filter(None, (row["note"], row["changes"]))),
-    }
-    return [merged[column] for column in _KERNEL_COLUMNS]
-
-
-def _cost_cells(row: dict[str, Any]) -> list[Any]:
-    counts = dict.fromkeys(f"{round(row[side], 1):,g}" for side in ("base_launches", "new_launches"))
-    merged = {
-        "name": "(none)" if row["name"] is None else row["name"],
-        "noise_ns": row["delta_high_ns"] - row["delta_ns"],
-        "launches": "→".join(counts) if row["base_launches"] or row["new_launches"] else None,
-    }
-    return [(row | merged)[column] for column in _COST_COLUMNS]
-
-
-def _largest_changes(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """All the rows if they are few."""
-    if len(rows) <= _MOST_ROWS:
-        return rows
-    # Kernels that replace each other are judged together.
-    changed = [row for row in rows if (row.get("replacement_verdict") or row["verdict"]) not in ("same", "unclear")]
-    return sorted(changed, key=lambda row: -abs(row["delta_ns"] or 0))[:_MOST_ROWS]
 
 
 def _markdown_sentence(sentence: str) -> str:
@@ -64,8 +35,8 @@ def _write_for_people(judgement: Judgement, by: str, every_row: bool, chosen: Fo
     from warphouse.queries._needs import NEEDS
 
     rows = judgement.kernels if by == "kernel" else [row for row in judgement.costs if row["level"] == by]
-    columns, as_cells = (_KERNEL_COLUMNS, _kernel_cells) if by == "kernel" else (_COST_COLUMNS, _cost_cells)
-    cells = [as_cells(row) for row in (rows if every_row else _largest_changes(rows))]
+    columns, as_cells = (KERNEL_COLUMNS, kernel_cells) if by == "kernel" else (COST_COLUMNS, cost_cells)
+    cells = [as_cells(row) for row in (rows if every_row else largest_changes(rows))]
     for sentence in judgement.summary:
         print(f"- {_markdown_sentence(sentence)}" if chosen is Format.markdown else inert(sentence), file=out)
     if cells and chosen is Format.markdown:

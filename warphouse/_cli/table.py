@@ -32,8 +32,8 @@ class _Column:
     def __init__(self, name: str, title: str, values: Sequence[Any]) -> None:
         self.title = title
         self.is_number = any(isinstance(value, int | float | Decimal) for value in values)
-        self.is_kernel = name == "kernel_name" and not self.is_number
-        kernels = [value for value in values if isinstance(value, str)] if self.is_kernel else []
+        self.is_kernel = name in ("kernel_name", "kernel_label") and not self.is_number
+        kernels = [value for value in values if isinstance(value, str)] if name == "kernel_name" else []
         labels = distinct_labels(kernels)
         texts = (labels[value] if labels and isinstance(value, str) else readable(name, value) for value in values)
         self.texts = [inert(text).expandtabs(4) for text in texts]
@@ -126,6 +126,16 @@ def write_table(names: Sequence[str], rows: Sequence[Sequence[Any]], out: TextIO
         out.write(f"\ncommand:\n{inert(str(command))}\n")
 
 
+def _labels_stand_for_names(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> bool:
+    """Whether `kernel_label` can be printed in place of `kernel_name`. Kernels of different runs may share a label."""
+    if "kernel_name" not in names or "kernel_label" not in names:
+        return False
+    pairs = [(row[names.index("kernel_name")], row[names.index("kernel_label")]) for row in rows]
+    if not all(isinstance(text, str) for pair in pairs for text in pair):
+        return False
+    return len(set(pairs)) == len({label for _, label in pairs})
+
+
 def _write_columns(names: Sequence[str], rows: Sequence[Sequence[Any]], out: TextIO) -> None:
     titles = [inert(heading(name)) for name in names]
     if not _BESIDE_DURATIONS.isdisjoint(names):
@@ -135,6 +145,11 @@ def _write_columns(names: Sequence[str], rows: Sequence[Sequence[Any]], out: Tex
     for place, (name, title) in enumerate(zip(names, titles, strict=True)):
         needs_unit = titles.count(title) > 1 and name.endswith("_pct")
         columns.append(_Column(name, f"{title}%" if needs_unit else title, [row[place] for row in rows]))
+    if _labels_stand_for_names(names, rows):
+        name_place, label_place = names.index("kernel_name"), names.index("kernel_label")
+        columns[label_place].title = columns[name_place].title
+        columns[name_place] = columns[label_place]
+        del columns[label_place]
     console = Console(file=out)
     width = shutil.get_terminal_size((_PIPED_WIDTH, 0)).columns
     room = width - _GAP * (len(columns) - 1)

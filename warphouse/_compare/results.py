@@ -67,6 +67,11 @@ class Comparison(_Gated):
     summary: tuple[str, ...]  # The story, in sentences.
     failures: tuple[GateFailure, ...]  # Empty if the gate passed, or if no limit was given.
 
+    def _repr_html_(self) -> str:
+        from warphouse._compare.notebook import comparison_html
+
+        return comparison_html(self)
+
 
 def per_step(row: dict[str, Any]) -> dict[str, Any]:
     """A row of `compare` with its times per step, unless they are not of steps."""

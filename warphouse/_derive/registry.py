@@ -89,7 +89,7 @@ DERIVATIONS = (
         "kernels",
         Scope.RUN_AND_SHARED_KEYS,
         reads=("_sources", "_source_tools", "_spellings"),
-        stages=("kernel_names",),
+        stages=("identified_names", "labelled_spellings", "kernel_names"),
     ),
     Derivation("suspects", Scope.RUN, reads=("_sources", "_signatures"), stages=("suspects",)),
     Derivation(

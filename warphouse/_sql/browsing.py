@@ -32,7 +32,7 @@ _RUNS_IN_REPR = 20
 
 
 def description_sql(connection: DuckDBPyConnection, name: str) -> str:
-    """SQL for the rows on a relation or query, or else on every column of that name."""
+    """SQL for the rows on a relation or query, or else on every column or the metric of that name."""
     known = dicts(connection, "SELECT name, item FROM catalog")
     if any(row["name"] == name for row in known):
         shown = "coalesce(item, name) AS name, coalesce(role, kind) AS kind, type, default_value, description"
@@ -41,7 +41,13 @@ def description_sql(connection: DuckDBPyConnection, name: str) -> str:
         return f"SELECT {shown} {rows} UNION ALL {signature}"
     if any(row["item"] == name for row in known):
         return f"SELECT name, kind, type, description FROM catalog WHERE item = {literal(name)}"
-    raise _unknown("relation, query or column", name, filter(None, (text for row in known for text in row.values())))
+    metrics = [row["name"] for row in dicts(connection, "SELECT name FROM counter_descriptions")]
+    if name in metrics:
+        return (
+            f"SELECT name, 'metric' AS kind, unit, description FROM counter_descriptions WHERE name = {literal(name)}"
+        )
+    names = filter(None, (text for row in known for text in row.values()))
+    raise _unknown("relation, query or column", name, [*names, *metrics])
 
 
 def _nearby_warehouses(root: Path) -> Iterator[Path]:

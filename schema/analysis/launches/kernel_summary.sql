@@ -37,6 +37,11 @@ SELECT
     any_value(instruction_count) AS instruction_count,
     -- Most static LDL and STL instructions in any of its bodies.
     any_value(spill_instructions) AS spill_instructions,
-    any_value(function_ids) AS function_ids  -- Those bodies.
+    any_value(function_ids) AS function_ids,  -- Those bodies.
+    any_value(dram_pct) AS dram_pct,  -- DRAM throughput against its peak.
+    -- The unit of `memory_pct`: DRAM, L2, L1 or shared memory, or several if launches differ.
+    any_value(memory_unit) AS memory_unit,
+    any_value(kernel_label) AS kernel_label  -- The short name that tables print.
 FROM marked
+LEFT JOIN (SELECT run, kernel_id, kernel_label FROM kernels) USING (run, kernel_id)
 GROUP BY run, kernel_id

@@ -21,6 +21,8 @@ SELECT
     c.ipc,
     c.waves,
     l.counters_record_id,
-    l.counters_match
+    l.counters_match,
+    c.memory_unit,  -- The unit that `memory_pct` is of: DRAM, L2, L1 or shared memory.
+    l.kernel_label
 FROM launches AS l
 LEFT JOIN _counters AS c ON c.run = l.run AND c.counters_record_id = l.counters_record_id

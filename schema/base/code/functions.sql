@@ -4,7 +4,7 @@ SELECT
     min(kernel_key) AS kernel_key,
     max((length(kernel_name), kernel_name))[2] AS kernel_name,  -- The fullest spelling.
     min(mangled_name) AS mangled_name,
-    min(arch) AS arch,
+    min(_arch(arch)) AS arch,
     max(registers) AS registers,
     max(instruction_count) AS instruction_count,
     max(spill_instructions) AS spill_instructions,

@@ -17,7 +17,8 @@ SELECT
     arg_min(l2_hit_pct, (pass_order, pass_record_id)) AS l2_hit_pct,
     arg_min(executed_instructions, (pass_order, pass_record_id)) AS executed_instructions,
     arg_min(ipc, (pass_order, pass_record_id)) AS ipc,
-    arg_min(waves, (pass_order, pass_record_id)) AS waves
+    arg_min(waves, (pass_order, pass_record_id)) AS waves,
+    arg_min(memory_unit, (pass_order, pass_record_id)) AS memory_unit
 FROM _record_passes AS p
 JOIN _record_counters AS c ON c.run = p.run AND c.counters_record_id = p.pass_record_id
 GROUP BY p.run, p.counters_record_id

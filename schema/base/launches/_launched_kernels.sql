@@ -12,6 +12,8 @@ SELECT
     weighted_avg(c.occupancy_pct, u.weight) AS occupancy_pct,
     weighted_avg(c.compute_pct, u.weight) AS compute_pct,
     weighted_avg(c.memory_pct, u.weight) AS memory_pct,
+    _memory_units(c.memory_unit, u.weight) AS memory_unit,
+    weighted_avg(c.dram_pct, u.weight) AS dram_pct,
     weighted_avg(c.tensor_pct, u.weight) AS tensor_pct,
     max(f.instruction_count) AS instruction_count,
     max(f.spill_instructions) AS spill_instructions,

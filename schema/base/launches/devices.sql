@@ -4,7 +4,7 @@ SELECT
     source_id,
     device,
     max(name) AS name,
-    max(arch) AS arch,
+    max(_arch(arch)) AS arch,
     max(sm_count) AS sm_count,
     max(memory_bytes) AS memory_bytes,
     max(bandwidth_bytes_per_s) AS bandwidth_bytes_per_s,

@@ -24,7 +24,7 @@ SELECT
     try_cast(metadata ->> 'num_stages' AS INTEGER) AS num_stages,  -- Stages of the pipeline.
     try_cast(metadata ->> 'num_ctas' AS INTEGER) AS num_ctas,  -- Blocks per cluster.
     try_cast(metadata ->> 'shared' AS INTEGER) AS shared_bytes,  -- Shared memory per block.
-    metadata ->> 'arch' AS arch,  -- Architecture as Triton names it.
+    _arch(metadata ->> 'arch') AS arch,  -- Architecture, such as sm_90 or gfx90a.
     metadata ->> 'triton_version' AS triton_version,  -- Version of Triton.
     constants,  -- Compile-time arguments by name, as text. For numbers, use `numeric_constants`.
     -- Constants, and the warps and stages that were asked for, on one line.

@@ -7,6 +7,11 @@ WITH named(counter, choice, name) AS (
         ('memory_pct', 1, 'gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed'),
         ('dram_pct', 1, 'gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed'),
         ('dram_pct', 2, 'dram__throughput.avg.pct_of_peak_sustained_elapsed'),
+        ('l2_pct', 1, 'lts__throughput.avg.pct_of_peak_sustained_elapsed'),
+        ('l1_pct', 1, 'l1tex__throughput.avg.pct_of_peak_sustained_elapsed'),
+        ('l1_active_pct', 1, 'l1tex__throughput.avg.pct_of_peak_sustained_active'),
+        ('shared_pct', 1,
+            'l1tex__data_pipe_lsu_wavefronts_mem_shared.sum.pct_of_peak_sustained_elapsed'),
         ('tensor_pct', 1, 'sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_active'),
         ('tensor_pct', 2, 'sm__pipe_tensor_cycles_active_v2.avg.pct_of_peak_sustained_active'),
         ('tensor_pct', 3, 'sm__pipe_tensor_op_hmma_cycles_active.avg.pct_of_peak_sustained_active'),
@@ -64,6 +69,10 @@ measured AS (
         max(if(counter = 'compute_pct', value, NULL)) AS compute_pct,
         max(if(counter = 'memory_pct', value, NULL)) AS memory_pct,
         max(if(counter = 'dram_pct', value, NULL)) AS dram_pct,
+        max(if(counter = 'l2_pct', value, NULL)) AS l2_pct,
+        max(if(counter = 'l1_pct', value, NULL)) AS l1_pct,
+        max(if(counter = 'l1_active_pct', value, NULL)) AS l1_active_pct,
+        max(if(counter = 'shared_pct', value, NULL)) AS shared_pct,
         max(if(counter = 'tensor_pct', value, NULL)) AS tensor_pct,
         max(if(counter = 'l1_hit_pct', value, NULL)) AS l1_hit_pct,
         max(if(counter = 'l2_hit_pct', value, NULL)) AS l2_hit_pct,
@@ -78,6 +87,28 @@ measured AS (
         max(if(counter = 'duration_ns', value, NULL)) AS duration_ns
     FROM chosen
     GROUP BY ALL
+),
+
+-- `memory_pct` is the highest of several units' shares, so its unit is the one whose share it is.
+-- Exports round their values, and a unit's own share also covers a few parts that it leaves out.
+explained AS (
+    SELECT
+        *,
+        0.05 AS rounding_pct,
+        memory_pct - rounding_pct AS reached_pct,
+        -- L1 and shared memory are one unit. Its load is shared memory's if most of it is.
+        if(shared_pct > memory_pct / 2, 'shared memory', 'L1') AS l1_unit,
+        CASE
+            WHEN coalesce(memory_pct, 0) = 0 THEN NULL
+            WHEN dram_pct >= reached_pct THEN 'DRAM'
+            WHEN abs(l1_pct - memory_pct) <= rounding_pct THEN l1_unit
+            WHEN l2_pct >= greatest(reached_pct, l1_pct) THEN 'L2'
+            WHEN l1_pct >= reached_pct THEN l1_unit
+            -- A details page has only L1's share of its active cycles, which is an upper bound.
+            WHEN l1_pct IS NULL AND l1_active_pct >= reached_pct AND dram_pct + l2_pct IS NOT NULL
+                THEN l1_unit
+        END AS memory_unit
+    FROM measured
 )
 
 SELECT
@@ -88,4 +119,4 @@ SELECT
             round(dram_bytes_per_s * duration_ns / 1e9)
         ) AS dram_bytes
     )
-FROM measured
+FROM explained
