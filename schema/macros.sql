@@ -336,3 +336,7 @@ CREATE MACRO _fused_operators(_name) AS
         )
             THEN regexp_extract_all(_fused_part(_name), _fused_operator_pattern(), 1)
     END;
+
+-- The rows of `catalog` on a team's own tables, as JSON. A warehouse that has any replaces it.
+CREATE MACRO _own_table_descriptions() AS
+    '[]';

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -122,6 +123,55 @@ class Warehouse:
         from warphouse._pipeline import upkeep
 
         return upkeep.remove(self._log(), runs)
+
+    def remove_matching(
+        self,
+        pattern: str | None = None,
+        *,
+        tagged: str | Sequence[str] = (),
+        older_than: timedelta | None = None,
+        dry_run: bool = False,
+    ) -> list[str]:
+        """Remove the runs that match a glob, have these KEY=VALUE tags and are older than this. Returns their names."""
+        from warphouse._pipeline.choosing_runs import matching_runs
+
+        runs = matching_runs(self._existing_log(), pattern, [tagged] if isinstance(tagged, str) else tagged, older_than)
+        if runs and not dry_run:
+            self.remove(*runs)
+        return runs
+
+    def rename(self, old: str, new: str, /) -> None:
+        """Rename a stored run, in one commit. Its files are not needed, and its ids stay."""
+        from warphouse._pipeline import renaming
+
+        renaming.rename(self._existing_log(), old, new)
+
+    def save_table(
+        self,
+        name: str,
+        data: Any = None,
+        /,
+        *,
+        sql: str | None = None,
+        types: Mapping[str, str] | None = None,
+        replace: bool = False,
+    ) -> None:
+        """Keep a table of your own, from a frame, a CSV, Parquet or DuckDB file, or `sql`. `types` are for CSV columns."""
+        from warphouse._own_tables import keeping
+
+        keeping.save(self._existing_log(), name, data, sql, types or {}, replace)
+
+    def tables(self) -> pl.DataFrame:
+        """A row for each table of your own."""
+        from warphouse._own_tables import keeping
+
+        return self.sql(keeping.LISTING)
+
+    def drop_table(self, name: str, /) -> None:
+        """Delete a table of your own, at once."""
+        from warphouse._own_tables import keeping
+
+        keeping.drop(self._existing_log(), name)
 
     def compact(self, *, grace_seconds: float = 24 * 3600) -> Compacted:
         """Merge small files, checkpoint the log, and delete the files that have been out of use for the grace period."""

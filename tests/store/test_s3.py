@@ -227,3 +227,15 @@ def test_tags_change_on_s3(remote, tmp_path):
     remote.ingest(trace(tmp_path / "a.json"), run="a", tags={"old": 1})
     remote.tag("a", {"new": 2}, remove="old")
     assert column(remote, "SELECT map_keys(tags) FROM sources") == [["new"]]
+
+
+@pytest.mark.usefixtures("few_derivations")
+def test_an_own_table_on_s3_is_replaced_at_once_and_leaves_the_cache(remote, tmp_path):
+    remote.ingest(trace(tmp_path / "a"))
+    for value in (1, 2):
+        remote.save_table("notes", sql=f"SELECT {value} AS n", replace=True)
+        assert column(remote, "FROM notes") == [value]
+    remote.drop_table("notes")
+    remote.compact(grace_seconds=0)
+    assert remote.tables().is_empty()
+    assert not list(Places(remote._backend).own_cache.glob("tables/*"))

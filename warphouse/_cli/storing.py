@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from datetime import timedelta
 from typing import Any
 
 import click
@@ -13,7 +14,7 @@ from warphouse import Warehouse
 from warphouse._cli.app import app, counted, open_warehouse, pairs, scheduler_option, warehouse_option
 from warphouse._store.reports import BAD_ENTRY, CORRUPT, MISSING, REBUILDABLE, UNREADABLE
 from warphouse._wording.terminal import inert, say
-from warphouse.errors import IngestError, UsageError
+from warphouse.errors import IngestError, UsageError, _unknown
 
 _RESTORE = "Restore these files from a copy, or run `warphouse verify --repair` and ingest the affected sources again."
 _REMEDIES = {
@@ -25,6 +26,7 @@ _REMEDIES = {
 }
 _REMOVED = "Removed the affected sources. Ingest them again."
 _REPAIRS = {MISSING: _REMOVED, CORRUPT: _REMOVED, REBUILDABLE: "Deleted what can be built again."}
+_UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _STEPS_BY_KIND = """
 SELECT kind, min(steps), max(steps)
 FROM (SELECT kind, count(*) AS steps FROM steps WHERE run = $run AND is_whole GROUP BY kind, timeline_id)
@@ -109,12 +111,51 @@ def _steps_found(warehouse: Warehouse, run: str) -> str:
 
 
 @app.command()
-@click.argument("runs", metavar="RUN...", nargs=-1, required=True)
+@click.argument("old")
+@click.argument("new")
 @warehouse_option
-def remove(runs: list[str], warehouse: str | None) -> None:
-    """Remove runs. A compact erases them from the disk once its grace period has passed."""
-    removed = open_warehouse(warehouse).remove(*runs)
-    say(f"Removed {counted(removed, 'source')}." if removed else "Already removed.")
+def rename(old: str, new: str, warehouse: str | None) -> None:
+    """Rename a stored run. Its files are not needed, and its ids stay."""
+    open_warehouse(warehouse).rename(old, new)
+    say(f"Renamed {old} to {new}.")
+
+
+def _age(given: str) -> timedelta:
+    """No minutes, since 6m may be meant as months, and no bare number."""
+    if not (found := re.fullmatch(r"(\d{1,6}(?:\.\d+)?)([hd])", given)):
+        raise UsageError(f"--older-than takes hours or days, such as 12h or 90d, not {given!r}")
+    return timedelta(seconds=float(found[1]) * _UNIT_SECONDS[found[2]])
+
+
+@app.command()
+@click.argument("runs", metavar="[RUN]...", nargs=-1)
+@click.option("--match", metavar="PATTERN", help="Runs whose whole name matches: 'nightly-*'.")
+@click.option("--tag", metavar="K=V", multiple=True, help="Runs whose files all have this tag. Repeat for more.")
+@click.option("--older-than", metavar="AGE", help="Runs whose newest file was written longer ago: 12h, 90d.")
+@click.option("--dry-run", is_flag=True, help="List the runs, and remove nothing.")
+@warehouse_option
+def remove(
+    runs: list[str], match: str | None, tag: list[str], older_than: str | None, dry_run: bool, warehouse: str | None
+) -> None:
+    """Remove runs by name, or those that meet every condition. A compact erases them after its grace period."""
+    opened = open_warehouse(warehouse)
+    pairs("--tag", tag)
+    if runs and (match is not None or tag or older_than is not None):
+        raise UsageError("give names of runs or conditions, not both. Put quotes around the pattern of --match")
+    if runs and not dry_run:
+        removed = opened.remove(*runs)
+        say(f"Removed {counted(removed, 'source')}." if removed else "Already removed.")
+        return
+    if runs:
+        chosen, known = sorted(set(runs)), opened._existing_log().refresh().runs()
+        if unknown := set(chosen) - known:
+            raise _unknown("run", min(unknown), known)
+    else:
+        age = None if older_than is None else _age(older_than)
+        chosen = opened.remove_matching(match, tagged=tag, older_than=age, dry_run=dry_run)
+    for run in chosen:
+        print(inert(run))
+    say(f"{'Would remove' if dry_run else 'Removed'} {counted(len(chosen), 'run')}.")
 
 
 @app.command()
@@ -126,7 +167,7 @@ def compact(grace: str, warehouse: str | None) -> None:
     """Merge small files, checkpoint the log, delete unused files, and erase removed runs."""
     if not (given := re.fullmatch(r"(\d+(?:\.\d+)?)([smhd]?)", grace)):
         raise UsageError(f"--grace takes a number of seconds, or one with s, m, h or d, not {grace!r}")
-    seconds = float(given[1]) * {"m": 60, "h": 3600, "d": 86400}.get(given[2], 1)
+    seconds = float(given[1]) * _UNIT_SECONDS[given[2]]
     done = open_warehouse(warehouse).compact(grace_seconds=seconds)
     say(f"Merging left {counted(done.merged, 'file')} fewer. Deleted {counted(done.deleted, 'unused file')}.")
     if seconds:

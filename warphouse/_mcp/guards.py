@@ -27,6 +27,10 @@ _ONLY_READING = "this server only reads. Give one SELECT, DESCRIBE, SHOW or SUMM
 _READING_NODES = ("SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE")
 _TEXT_LITERAL = re.compile(r"'((?:[^']|'')*)'")
 _ESCAPED_WILDCARD = re.compile(r"\[([*?\[])\]")  # DuckDB checks a name both as a glob and as the path that it matches.
+_VIEWS_OF_FILES = """
+    SELECT sql FROM duckdb_views()
+    WHERE starts_with(view_name, '_files_')
+        OR view_name IN (SELECT name FROM catalog WHERE kind = 'table' AND path IS NOT NULL)"""
 
 # Of DuckDB's other table functions, some open files, some change settings and some run text as SQL.
 _READING_FUNCTIONS = (
@@ -37,9 +41,9 @@ _READING_FUNCTIONS = (
 
 def _files_in_use(connection: DuckDBPyConnection) -> list[str]:
     """The files that the views read. Beside them lie those of removed runs, until a `compact` deletes them."""
-    views_of_files = dicts(connection, "SELECT sql FROM duckdb_views() WHERE starts_with(view_name, '_files_')")
+    views_of_files = dicts(connection, _VIEWS_OF_FILES)
     texts = (text.replace("''", "'") for view in views_of_files for text in _TEXT_LITERAL.findall(view["sql"]))
-    globs = [text for text in texts if text.endswith(".parquet")]
+    globs = [text for text in texts if text.lower().endswith(".parquet")]
     return globs + [_ESCAPED_WILDCARD.sub(r"\1", glob) for glob in globs]
 
 

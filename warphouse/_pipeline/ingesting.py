@@ -13,6 +13,7 @@ import msgspec
 from warphouse._pipeline.committing import Batch, by_run, clash
 from warphouse._pipeline.discovery import Candidate, printable
 from warphouse._pipeline.own_files import gives_way
+from warphouse._pipeline.renaming import Renames
 from warphouse._pipeline.source_ids import SourceIds
 from warphouse._pipeline.summary import FileResult
 from warphouse._pipeline.survey import Seen, Surveyed, Unnumbered, reading_of, result, survey
@@ -94,6 +95,8 @@ class Ingest:
                 self._surveyed[seen.candidate.run].append(seen.numbered(source_ids.of(seen.identity)))
             else:
                 self._surveyed[seen.candidate.run].append(seen)
+        self._follow_renames()
+        stored = by_run(self._log.snapshot, self._surveyed)
         unread: defaultdict[int, list[Surveyed]] = defaultdict(list)
         for run, files in self._surveyed.items():
             held = [] if options.replace else stored[run]
@@ -110,6 +113,17 @@ class Ingest:
                     self._ready[run].append(file)
         self._unread.update(files[0].candidate.run for files in unread.values())
         return list(unread.values())
+
+    def _follow_renames(self) -> None:
+        renames, as_found = Renames(self._log.snapshot), self._surveyed
+        self._surveyed = defaultdict(list)
+        for run, files in as_found.items():
+            followed = renames.follow(run, files, self._options.replace)
+            if isinstance(followed, str):
+                self._results += [result(file.candidate, "refused", followed) for file in files]
+                continue
+            for file in followed:
+                self._surveyed[file.candidate.run].append(file)
 
     def _profilers(self, files: Sequence[Surveyed]) -> set[str]:
         """The tools of the files that are not our own."""

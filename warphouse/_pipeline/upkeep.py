@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from warphouse._derive import current
 from warphouse._derive.places import Places
+from warphouse._own_tables.files import delete_outdated_copies
 from warphouse._sql import catalog
 from warphouse._store import erasing, upkeep
 from warphouse._store.backend import Backend, DiskFullError
@@ -74,3 +75,4 @@ def _clear_own_cache(places: Places, grace_seconds: float) -> None:
     if not places.is_local:
         stored = places.backend.ages("data") | places.backend.ages(places.warehouse.folder)
         places.mirror().prune(stored, kept_seconds=0)
+        delete_outdated_copies(places)

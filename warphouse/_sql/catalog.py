@@ -18,6 +18,9 @@ from warphouse._derive.imports import imported_by
 from warphouse._derive.index import IN_WAREHOUSE, Shelf
 from warphouse._derive.places import Places, cache_folder
 from warphouse._derive.registry import INGEST, RULES, SHARED_CODE, builtin_tools_view
+from warphouse._own_tables import views as own_tables
+from warphouse._own_tables.files import stored_tables
+from warphouse._own_tables.set_aside import set_aside_edits
 from warphouse._sql import damage
 from warphouse._store.backend import Backend
 from warphouse._store.engine import engine
@@ -55,7 +58,8 @@ def _definitions_id() -> int:
 
 
 def _stamp(places: Places, head: tuple[int, str]) -> list[object]:
-    return [_definitions_id(), places.backend.location, *head, make_id(repr((places.own_rules, places.saved_queries)))]
+    own = (places.own_rules, places.saved_queries, stored_tables(places.backend))
+    return [_definitions_id(), places.backend.location, *head, make_id(repr(own))]
 
 
 def _attach(connection: DuckDBPyConnection, path: Path, options: str) -> dict[str, Any] | None:
@@ -128,7 +132,11 @@ def _fill(
     state["own_rules"] = [list(rule) for rule in places.own_rules]
     if state["own_rules"] != built.get("own_rules", []):
         statements += category_statements(places.own_rules, PRIVATE)
-    state["saved"] = make_id(*map(repr, places.saved_queries))
+    table_files = stored_tables(places.backend).values()
+    state["has_own_tables"] = bool(table_files)
+    if table_files or built.get("has_own_tables"):  # Now, since a saved query's macro lists the relations.
+        connection.execute(";\n".join(own_tables.catalog_statements(connection, places)))
+    state["saved"] = make_id(*map(repr, [*places.saved_queries, *table_files]))
     if state["saved"] != built.get("saved", make_id()) or (is_newly_marked and places.saved_queries):
         statements += _saved.catalog_statements(connection, places.saved_queries, mark)
     statements.append(tagged_runs_macro(snapshot.run_tags()))
@@ -162,19 +170,6 @@ def _checksum_if_ours(home: Backend) -> str | None:
         if content and (found := checksum(content)).encode() in (home.get(_CHECKSUMS) or b"").split():
             return found
     return None
-
-
-def _set_aside_edits(home: LocalBackend) -> None:
-    """A user may have made tables of their own in it."""
-    with suppress(StoreError):
-        if home.get(_CHECKSUMS) and (content := home.get(NAME)):
-            kept = f"edited-{checksum(content)[:8]}.duckdb"
-            home.put(kept, content)
-            warnings.warn(
-                f"{home.url(NAME)} was changed outside warphouse, so it is built again. The changed file is now {kept}. "
-                "Keep your own SQL as saved queries, and open the shell with -readonly",
-                stacklevel=1,
-            )
 
 
 def _attach_copy(connection: DuckDBPyConnection, original: Path, copy: Path) -> dict[str, Any] | None:
@@ -250,8 +245,9 @@ def _rebuild(log: Log, folder: Path, derive: Callable[[Log, Places], Sequence[Da
                     connection, log, places, built, derived, places.local_path, mark_of(make_id(log.backend.location))
                 )
                 connection.execute(f"CHECKPOINT {ATTACHED}")
-            if not (earlier := _checksum_if_ours(home)):
-                _set_aside_edits(home)
+            earlier = _checksum_if_ours(home)
+            if home.shows(_CHECKSUMS) and (not earlier or home.shows(f"{NAME}.wal")):
+                set_aside_edits(home, NAME)
             home.put(_CHECKSUMS, f"{checksum(staged.read_bytes())} {earlier or ''}".encode())
             home.share(staged)
             (folder / f"{NAME}.wal").unlink(missing_ok=True)

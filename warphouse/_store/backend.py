@@ -39,6 +39,10 @@ class Backend(ABC):
         """Every key below a folder, with the Unix time at which it was written."""
 
     @abstractmethod
+    def versions(self, folder: str) -> dict[str, str]:
+        """The names in a folder, each with a text that changes whenever the file does."""
+
+    @abstractmethod
     def delete(self, key: str) -> None:
         """A missing key is no error."""
 

@@ -113,6 +113,15 @@ class LocalBackend(Backend):
                         found[path.relative_to(self.root).as_posix()] = path.stat().st_mtime
         return found
 
+    def versions(self, folder: str) -> dict[str, str]:
+        found = {}
+        with self._reporting("read"):
+            for path in (self.root / folder).glob("*"):
+                with suppress(FileNotFoundError):
+                    status = path.stat()
+                    found[path.name] = f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+        return found
+
     def shows(self, key: str) -> bool:
         return (self.root / key).exists()
 

@@ -53,6 +53,7 @@ class Source(msgspec.Struct, frozen=True, gc=False):
     damaged: bool = False  # Whether it has a problem for which --strict refuses it.
     written_by: str | None = None  # The command of ours that wrote it, such as `trace`, if no profiler did.
     edited_tags: tuple[str, ...] = ()  # The keys that `tag` set or removed, which a later ingest leaves as they are.
+    former_runs: tuple[str, ...] = ()  # The checksum of each name that its run had before a `rename`.
 
     def erased(self) -> "Source":
         """What stays of it in a commit, once a later one has removed it or described it anew."""

@@ -1,7 +1,7 @@
 """Changes to stored rows. Files never change, so each replaces files with new ones in a commit."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -40,6 +40,21 @@ def change_sources(
                 commit.add_files.append(
                     write_file(backend, file.table, _relabelled(rows, changed) if relabel else rows)
                 )
+
+
+def rename_sources(backend: Backend, snapshot: Snapshot, commit: Commit, renamed: Sequence[Source]) -> None:
+    """Extend a commit so that the rows of these sources, which are of one run, have that run's name in every table."""
+    ids = {source.id for source in renamed}
+    commit.add_sources += renamed
+    for file in snapshot.files.values():
+        if ids.isdisjoint(file.sources):
+            continue
+        rows = read_file(backend, file)
+        is_renamed = pc.is_in(rows["source_id"], pa.array(ids, pa.int64()))
+        runs = pc.if_else(is_renamed, renamed[0].run, rows["run"].cast(pa.string()))
+        rows = rows.set_column(rows.column_names.index("run"), "run", runs)
+        commit.remove_files.append(file.path)
+        commit.add_files.append(write_pieces(backend, file.table, [rows]))
 
 
 def _batches(files: list[DataFile]) -> Iterator[list[DataFile]]:

@@ -194,6 +194,11 @@ class S3Backend(Backend):
         listed = list_objects(self.url(folder)).objects
         return {each["path"][start:]: each["last_modified"].timestamp() for each in listed}
 
+    def versions(self, folder: str) -> dict[str, str]:
+        start = len(self._path(folder)) + 1
+        listed = list_objects(self.url(folder)).objects
+        return {each["path"][start:]: f"{each['e_tag']}-{each['last_modified']}" for each in listed}
+
     def delete(self, key: str) -> None:
         with _reporting("delete", self.url(key)), suppress(FileNotFoundError):
             _store(self._bucket).delete(self._path(key))

@@ -3,6 +3,7 @@ WITH documents (is_own, document) AS (
     VALUES
     (false, _built_in_descriptions()),
     (false, _saved_descriptions()),
+    (false, _own_table_descriptions()),
     (true, getvariable('warphouse_own_queries'))
 ),
 

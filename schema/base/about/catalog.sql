@@ -20,7 +20,7 @@ SELECT
     if(role = 'column', data_type, NULL) AS type,  -- The type of a table's or view's column.
     description,  -- What it means, or why the query is broken.
     default_value,  -- A parameter's default, as SQL; NULL if it must be given.
-    path,  -- The file of a saved query.
+    path,  -- The file of a saved query, or of a table of your own.
     signature  -- How SQL calls a macro or query, in the row on the whole.
 FROM listed
 LEFT JOIN types USING (name, item)

@@ -1,0 +1,1 @@
+"""A team's own tables: one Parquet file each, in the warehouse's folder `tables`."""
