@@ -103,6 +103,11 @@ def test_a_cell_that_a_number_would_change_stays_text(tmp_path, cell):
 
 def test_given_types_and_faults_in_csv(tmp_path):
     assert from_csv(tmp_path, "a;b\n1,50;2\nNA;3\n", a="DOUBLE", b="VARCHAR") == [(1.5, "2"), (None, "3")]
-    for text, fault in [("a,b\n1,2\n1,2,3\n", "line 3"), ('a,b\n"1,2\n3,4\n', "line 2"), ("a,A\n", "two"), ("", "empty")]:
+    for text, fault in [
+        ("a,b\n1,2\n1,2,3\n", "line 3"),
+        ('a,b\n"1,2\n3,4\n', "line 2"),
+        ("a,A\n", "two"),
+        ("", "empty"),
+    ]:
         with pytest.raises(UsageError, match=fault):
             from_csv(tmp_path, text)

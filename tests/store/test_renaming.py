@@ -31,8 +31,8 @@ def test_everything_follows_a_rename_without_the_files(wh, cli, tmp_path):
     assert len(before) == 3
     assert rows(wh, launches, run="it's") == before
     assert wh.compare("it's", "other").kernels.equals(compared)
-    assert set(wh.query("history")["run"]) == {"it's", "other"}
     assert wh.trend(kernel="k").rows["repeats"].to_list() == repeats
+    assert set(wh.query("history", kernel="k")["run"]) == {"it's", "other"}
     wh.tag("it's", remove="junk")
     assert rows(wh, "SELECT run, tags['junk'] FROM runs ORDER BY run") == [("it's", None), ("other", "x")]
     wh.compact(grace_seconds=0)
@@ -54,7 +54,7 @@ def test_the_same_files_are_not_stored_again_under_any_of_the_names(wh, run, tmp
         assert [file.run for file in wh.ingest(path, run=name).with_status("unchanged")] == ["last"]
     assert rows(wh, COUNTS) == [("last", 2)]
     wh.compact(grace_seconds=0)
-    assert not holders(b"second-name", tmp_path / "warehouse")
+    assert not holders("second-name", tmp_path / "warehouse")
 
 
 @pytest.mark.usefixtures("few_derivations")

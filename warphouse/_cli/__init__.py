@@ -25,6 +25,7 @@ def _dispatch(arguments: list[str]) -> int:
         comparing,
         listing_runs,
         manual,
+        own_tables,
         predicting,
         querying,
         serving,
