@@ -36,6 +36,7 @@ def test_every_client_sees_a_table_and_compact_leaves_it(house, cli, tmp_path):
     house.compact(grace_seconds=0)
     assert house.sql("SELECT lr FROM notes JOIN sources USING (run)").rows() == [(0.5,)]
     assert house.scan("notes").collect().rows() == [("007", 0.5), ("1e5", 2)]
+    assert pl.read_parquet(house.files("notes")).rows() == [("007", 0.5), ("1e5", 2)]
     assert "notes" in house.relations()["name"]
     assert cli("tables", "--format", "csv").stdout.splitlines()[1].startswith("notes,2,")
     with duckdb.connect() as other:

@@ -5,6 +5,7 @@ import shutil
 import time
 from datetime import timedelta
 
+import polars as pl
 import pytest
 from disk_search import holders
 
@@ -26,9 +27,11 @@ def test_everything_follows_a_rename_without_the_files(wh, cli, tmp_path):
     launches = "SELECT * EXCLUDE (run) FROM launches WHERE run = $run ORDER BY start_ns"
     before, compared = rows(wh, launches, run="zebra"), wh.compare("zebra", "other").kernels
     repeats = wh.trend(kernel="k").rows["repeats"].to_list()
+    assert "zebra" in pl.read_parquet(wh.files("launches"))["run"]
     for _ in range(2):
         assert cli("rename", "zebra", "it's").returncode == 0
     assert len(before) == 3
+    assert set(pl.read_parquet(wh.files("launches"))["run"]) == {"it's", "other"}
     assert rows(wh, launches, run="it's") == before
     assert wh.compare("it's", "other").kernels.equals(compared)
     assert wh.trend(kernel="k").rows["repeats"].to_list() == repeats

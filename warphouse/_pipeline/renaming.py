@@ -1,7 +1,7 @@
 """`rename`, and how a later ingest recognises the files of a renamed run.
 
 A source keeps its id, which is a hash of the run's name at the time and of its content. So after a rename, the id that
-an ingest works out for a file may be missing although the file is stored, or may belong to another run.
+an ingest works out for a file may be a new one although the file is stored.
 """
 
 import os
@@ -13,7 +13,7 @@ import msgspec
 from warphouse._pipeline.discovery import printable
 from warphouse._pipeline.survey import Surveyed
 from warphouse._store.log import Commit, Log, Snapshot, Source
-from warphouse._system.hashing import checksum, make_id
+from warphouse._system.hashing import checksum
 from warphouse.errors import UsageError, _unknown
 
 
@@ -116,9 +116,5 @@ class Renames:
         held = [source for source in self._by_content[file.content_hash] if source.run == file.candidate.run]
         if any(source.id == file.source_id for source in held):
             return file
-        if source := _stored_copy(file, held):
-            return _as_stored(file, source)
-        source_id = file.source_id
-        while source_id in self._sources:  # A source that has left the run took this id along.
-            source_id = make_id(source_id)
-        return file._replace(source_id=source_id)
+        source = _stored_copy(file, [source for source in held if source.former_runs])
+        return _as_stored(file, source) if source else file
