@@ -12,7 +12,7 @@ gpus AS (
         source_id,
         coalesce(device, -1) AS device,
         max(name) AS name,
-        max(arch) AS arch,
+        max(_arch(arch)) AS arch,
         max(sm_count) AS sm_count
     FROM _devices
     GROUP BY run, source_id, coalesce(device, -1)
@@ -54,7 +54,7 @@ logged AS (
 )
 
 SELECT
-    l.*,
+    l.* EXCLUDE (kernel_label),
     coalesce(t.tags, MAP {}) AS tags,  -- The tags of its run and of its own file.
     g.name AS gpu,  -- The model of GPU.
     g.arch,  -- Its architecture, such as sm_90.
@@ -95,7 +95,8 @@ SELECT
     c.ipc,
     c.waves,
     a.tensor_shapes,  -- The shape of each tensor that a Triton launch was given, by parameter.
-    a.tensor_dtypes  -- The type of each, such as bf16.
+    a.tensor_dtypes,  -- The type of each, such as bf16.
+    l.kernel_label
 FROM launches AS l
 -- Each of these is grouped by the key that it is joined on, so none can repeat a launch.
 LEFT JOIN tagged AS t ON l.run = t.run AND l.source_id = t.source_id

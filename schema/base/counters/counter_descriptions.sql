@@ -2,7 +2,11 @@
 -- measures. Join it on `name`. `warphouse describe NAME` prints one.
 WITH measured AS (
     SELECT name, min(unit) AS unit
-    FROM (SELECT name, unit FROM metrics UNION ALL SELECT name, unit FROM metric_summaries)
+    FROM (
+        SELECT name, unit FROM metrics
+        UNION ALL
+        SELECT name, unit FROM metric_summaries
+    )
     GROUP BY name
 ),
 
