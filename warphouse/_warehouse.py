@@ -142,9 +142,11 @@ class Warehouse:
 
     def rename(self, old: str, new: str, /) -> None:
         """Rename a stored run, in one commit. Its files are not needed, and its ids stay."""
+        from warphouse._own_tables.keeping import warn_of_old_name
         from warphouse._pipeline import renaming
 
-        renaming.rename(self._existing_log(), old, new)
+        renaming.rename(log := self._existing_log(), old, new)
+        warn_of_old_name(log, old)
 
     def save_table(
         self,

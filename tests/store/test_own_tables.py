@@ -96,10 +96,27 @@ def test_csv_as_it_is_saved(tmp_path, encoding, delimiter):
     assert from_csv(tmp_path, text.replace(",", delimiter).encode(encoding)) == expected
 
 
-@pytest.mark.parametrize("cell", ["007", "1e5", "3.10", "1,5", "12345678901234567890123", "NA"])
+@pytest.mark.parametrize("cell", ["007", "1e5", "12345678901234567890123", "NA"])
 def test_a_cell_that_a_number_would_change_stays_text(tmp_path, cell):
     with pytest.warns(UserWarning, match="stays text"):
         assert from_csv(tmp_path, f"a;b\n1;x\n{cell};y\n") == [("1", "x"), (cell, "y")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'batch,loss,python\n"1,024",2.50,3.10\n8,1.00E-04,3.9\n',
+        "batch;loss;python\n1.024;2,50;3.10\n8;1,00E-04;3.9\n",
+    ],
+)
+def test_numbers_as_a_spreadsheet_writes_them(tmp_path, text):
+    assert from_csv(tmp_path, text) == [(1024, 2.5, "3.10"), (8, 0.0001, "3.9")]
+
+
+def test_a_rename_names_the_tables_that_keep_the_old_name(house):
+    house.save_table("notes", pl.DataFrame({"run": ["007"]}))
+    with pytest.warns(UserWarning, match="notes"):
+        house.rename("007", "bond")
 
 
 def test_given_types_and_faults_in_csv(tmp_path):
@@ -108,6 +125,7 @@ def test_given_types_and_faults_in_csv(tmp_path):
         ("a,b\n1,2\n1,2,3\n", "line 3"),
         ('a,b\n"1,2\n3,4\n', "line 2"),
         ("a,A\n", "two"),
+        ("a;b\n1.024;2\n", "decimal mark"),
         ("", "empty"),
     ]:
         with pytest.raises(UsageError, match=fault):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+import shlex
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
@@ -23,9 +24,12 @@ if TYPE_CHECKING:
 
 _DELIMITERS = ",;\t|"
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
-# Not 3.10, which may be a version, nor 1e5, which may be a name or a hash.
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.0|\.[0-9]*[1-9])?([eE][-+][0-9]{1,3})?")
-_LIKE_A_NUMBER = re.compile(r"[-+]?[.,]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+][0-9]{1,3})?")  # Not 1e5, which may be a name or a hash.
+_LIKE_A_NUMBER = re.compile(r"[-+]?\.?[0-9]+\.?[0-9]*([eE][-+]?[0-9]+)?")
+_VERSION_COLUMN = re.compile(r"(?i)version|release|python|cuda|rocm|torch|triton|driver")  # There, 3.10 is not 3.1.
+_EITHER_MARK = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")  # 1.024 may be a thousand and more.
+_WITH_A_POINT = re.compile(r"-?([0-9]+|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]+)?([eE][-+][0-9]+)?")
+_OTHER_MARK = str.maketrans(".,", ",.")
 _MISSING_VALUES = {"na", "n/a", "#n/a", "nan", "null", "none", "-"}
 
 
@@ -56,9 +60,33 @@ _TYPES: dict[str, Callable[[str], bool]] = {
 }
 
 
+def _has_decimal_comma(path: Path, delimiter: str, columns: Mapping[str, Sequence[str]]) -> bool:
+    """A spreadsheet whose decimal mark is the comma puts something else between its cells."""
+    cells = [cell for name, own in columns.items() if not _VERSION_COLUMN.search(name) for cell in own]
+    with_point = {cell for cell in cells if _WITH_A_POINT.fullmatch(cell)}
+    with_comma = {cell for cell in cells if _WITH_A_POINT.fullmatch(cell.translate(_OTHER_MARK))}
+    if delimiter == "," or with_point - with_comma:
+        return False
+    if with_comma - with_point:
+        return True
+    if delimiter == ";" and (unclear := next(filter(_EITHER_MARK.fullmatch, cells), None)):
+        raise UsageError(
+            f"{path}: nothing shows whether {unclear} has a decimal mark or a thousands separator. "
+            "Save the file with commas between its cells, or without thousands separators and with one more decimal"
+        )
+    return False
+
+
+def _as_number(cell: str, has_decimal_comma: bool) -> str:
+    """With a decimal point and no thousands separators, if it is a number."""
+    pointed = cell.translate(_OTHER_MARK) if has_decimal_comma else cell
+    return pointed.replace(",", "") if _WITH_A_POINT.fullmatch(pointed) else cell
+
+
 def _infer_type(path: Path, column: str, cells: Sequence[str]) -> str:
     values = [cell for cell in cells if cell]
-    if not values or column.lower() == "run":
+    is_version = _VERSION_COLUMN.search(column) and any("." in cell for cell in values)
+    if not values or is_version or column.lower() == "run":
         return "VARCHAR"
     for name, fits in _TYPES.items():
         if all(map(fits, values)):
@@ -68,7 +96,7 @@ def _infer_type(path: Path, column: str, cells: Sequence[str]) -> str:
         odd = next(cell for cell in values if not _is_number(cell))
         warnings.warn(
             f"{path}: the column {column} stays text, because {odd!r} is not plainly a number. "
-            f"To make it one, pass --type {column}=DOUBLE",
+            f"To make it one, pass --type {shlex.quote(f'{column}=DOUBLE')}",
             stacklevel=1,
         )
     return "VARCHAR"
@@ -130,12 +158,13 @@ def read_csv(connection: DuckDBPyConnection, path: Path, types: Mapping[str, str
     for name in sorted(types.keys() - columns.keys()):
         raise _unknown("column", name, columns)
     casts = []
+    may_be_numbers = {name: cells for name, cells in columns.items() if name.lower() != "run"}
+    has_decimal_comma = _has_decimal_comma(path, delimiter, may_be_numbers)
     for name, cells in columns.items():
-        kind = connection.sqltype(types.get(name) or _infer_type(path, name, cells))
-        if kind.id in ("double", "float", "decimal"):
-            numbers = ["" if cell.lower() in _MISSING_VALUES else cell for cell in cells]
-            # A spreadsheet puts semicolons between cells where the comma is its decimal mark.
-            columns[name] = [cell.replace(",", ".") for cell in numbers] if delimiter == ";" else numbers
+        numbers = [_as_number(cell, has_decimal_comma) for cell in cells]
+        kind = connection.sqltype(types.get(name) or _infer_type(path, name, numbers))
+        if kind.id in ("double", "float", "decimal", "bigint", "integer"):
+            columns[name] = ["" if cell.lower() in _MISSING_VALUES else cell for cell in numbers]
         casts.append(f"nullif({identifier(name)}, '')::{kind} AS {identifier(name)}")
     texts = pa.table({name: pa.array(cells, pa.string()) for name, cells in columns.items()})
     return connection.from_arrow(texts).project(", ".join(casts))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,6 +27,7 @@ LISTING = """
     WHERE kind = 'table' AND path IS NOT NULL
     GROUP BY name, path
     ORDER BY name"""
+_WITH_RUNS = "SELECT name FROM catalog WHERE kind = 'table' AND path IS NOT NULL AND lower(item) = 'run'"
 _SAVED_QUERIES = "SELECT name FROM catalog WHERE kind = 'saved query'"
 _TABLES_IN_FILE = "SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = 'given_file'"
 
@@ -127,6 +129,17 @@ def drop(log: Log, name: str) -> None:
         raise _unknown("table of your own", name, stored)
     log.backend.delete(stored[name.lower()].key)
     _publish(log)
+
+
+def warn_of_old_name(log: Log, old: str) -> None:
+    """A rename leaves the team's tables as they are, so their rows no longer join."""
+    if not stored_tables(log.backend):
+        return
+    with catalog.connect(log.backend) as connection:
+        for table in (row["name"] for row in results.dicts(connection, _WITH_RUNS)):
+            if results.dicts(connection, f"FROM {identifier(table)} WHERE run::VARCHAR = {literal(old)} LIMIT 1"):
+                remedy = f"Correct it with `warphouse save-table {table} --replace --sql ...`"
+                warnings.warn(f"your table {table} still names the run {old!r}. {remedy}", stacklevel=3)
 
 
 def _publish(log: Log) -> None:
