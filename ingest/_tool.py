@@ -20,6 +20,7 @@ _BUILTIN_PACKAGES = (
     "_compiler",
     "_rocprofv3",
     "_rocprof",
+    "_trial",
 )
 
 

@@ -14,6 +14,7 @@ from warphouse._compare.kinds import Kinds, kinds_of_sides
 from warphouse._compare.lateness import waiting_sentence
 from warphouse._compare.results import LEVELS, GateFailure, check_percent
 from warphouse._sql.results import dicts, run_together
+from warphouse._trial.results import UNTRUSTED
 from warphouse.errors import MissingDataError, UsageError, _unknown
 from warphouse.queries._library import call, check_needs, find, runs_of_side
 from warphouse.queries._recordings import refuse_mixed
@@ -143,11 +144,23 @@ def _on_kernels(costs: list[Row], kernels: list[Row]) -> list[str]:
     return list(filter(None, [findings.compilation(kernels)]))
 
 
+def _refuse_untrusted(connection: DuckDBPyConnection, runs: list[str]) -> None:
+    """A variant that a trial did not find right has no speed worth comparing."""
+    verdicts = "SELECT run, tags['outputs'] AS outputs FROM sources WHERE tool = 'trial' ORDER BY run"
+    for row in dicts(connection, verdicts):
+        if row["run"] in runs and row["outputs"] in UNTRUSTED:
+            raise MissingDataError(
+                f"a trial marked {row['run']} as {row['outputs']}, so its speed is not compared. "
+                "The view `problems` says why"
+            )
+
+
 def judge(connection: DuckDBPyConnection, base: str, new: str, options: Options) -> Judgement:
     _check(options)
     base_runs, new_runs = runs_of_side(connection, base), runs_of_side(connection, new)
     runs = [*base_runs, *new_runs]
     refuse_mixed(connection, runs)
+    _refuse_untrusted(connection, runs)
     pairing, kinds = Pairing(connection, base, new, options.kind), kinds_of_sides(connection, base, new, options.kind)
     costs, kernels, setups = _keep_rows(pairing, kinds, options, runs)
 
