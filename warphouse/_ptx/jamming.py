@@ -24,6 +24,7 @@ _REPEATABLE = {
 _STATEFUL = {"volatile", "relaxed", "acquire", "mmio", "cv", "cc"}
 _STEADY_SPECIAL = re.compile(r"%(n?tid|n?ctaid|laneid|lanemask_\w+)")
 _MOVABLE_TYPE = re.compile(r"\.(?:pred|[bsuf](16|32|64))")
+_NOTES = ("{", "}", ".loc ", ".loc\t", ".pragma")  # Statements that neither compute nor declare.
 _ROUNDED = {"rn", "rz", "rm", "rp"}
 
 
@@ -59,7 +60,9 @@ def _check_instruction(flow: Flow, statement: Statement) -> None:
     for name in sorted((statement.reads | statement.writes) - {"_"}):
         if register := flow.registers.get(name):
             if not _MOVABLE_TYPE.fullmatch(register.type.replace("f16x2", "b32")):
-                raise flow.entry.refusal(f"{register.name} is a {register.type} register, which is not copied", statement)
+                raise flow.entry.refusal(
+                    f"{register.name} is a {register.type} register, which is not copied", statement
+                )
         elif name in statement.writes or (name.startswith("%") and not _STEADY_SPECIAL.fullmatch(name)):
             raise flow.entry.refusal(f"{name} is not a register of the kernel, and may change at any time", statement)
 
@@ -74,9 +77,8 @@ def _check_body(flow: Flow, loop: Loop) -> None:
             _check_instruction(flow, statement)
         elif flow.is_target(statement):
             raise flow.entry.refusal("this label splits the loop, which must be one basic block", statement)
-        elif not (label_of(statement) or statement.text.startswith(("{", "}", ".loc ", ".loc\t", ".pragma"))):
-            if not (depth and statement.text.startswith(".reg")):
-                raise flow.entry.refusal("this declaration cannot stand in a jammed loop", statement)
+        elif not label_of(statement) and not statement.text.startswith((*_NOTES, ".reg") if depth else _NOTES):
+            raise flow.entry.refusal("this declaration cannot stand in a jammed loop", statement)
     if depth:
         raise flow.entry.refusal("the loop's label and branch are in different scopes", flow.statements[loop.test])
     if (trips := flow.trip_count(loop)) % 2:

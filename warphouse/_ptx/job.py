@@ -9,9 +9,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from warphouse._ptx import directives, folding, sinking
+from warphouse._ptx import directives, folding, jamming, sinking
 from warphouse._ptx.module import Module
-from warphouse._ptx.recipes import Recipe, Sinking
+from warphouse._ptx.recipes import Jamming, Recipe, Sinking
 from warphouse._system.programs import cuda_program
 from warphouse.errors import RetuneError, _unknown
 
@@ -46,6 +46,9 @@ def transform(module: Module, recipe: Recipe) -> tuple[Module, dict[str, Any]]:
         folds += folding.as_folds(module.entries[name], recipe.specialization)
         facts |= {"slot": recipe.specialization.slot, "resolution": recipe.specialization.resolution}
     module, values = folding.fold_parameters(module.entries[name], folds) if folds else (module, [])
+    if recipe.unroll_and_jam is not False or recipe.pairing in jamming.PAIRINGS:
+        line = recipe.unroll_and_jam.line if isinstance(recipe.unroll_and_jam, Jamming) else None
+        module, facts["jammed_loops"] = jamming.unroll_and_jam(module.entries[name], line)
     if recipe.sink_loads is not False or recipe.deferred_shared_loads:
         options = recipe.sink_loads if isinstance(recipe.sink_loads, Sinking) else Sinking()
         module, facts["sunk_loads"] = sinking.sink_loads(module.entries[name], options, recipe.deferred_shared_loads)

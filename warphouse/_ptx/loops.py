@@ -154,7 +154,8 @@ class Flow:
                 _execute(statement, known)
             if predicate not in known:
                 raise self.entry.refusal(
-                    "the loop's trip count is not a proven constant. If a parameter sets it, `fold` that parameter", test
+                    "the loop's trip count is not a proven constant. If a parameter sets it, `fold` that parameter",
+                    test,
                 )
             if known[predicate] != repeats_on:
                 return trips

@@ -9,7 +9,9 @@ from warphouse.errors import RetuneError
 
 NAME = r"[%$A-Za-z_][\w$]*"
 _BLANKED = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:[^"\\\n]|\\.)*"', re.DOTALL)
-_STATEMENT = re.compile(rf"[{{}}]|{NAME}\s*:(?!:)|\.(?:loc|file)\b[^\n]*|[^\s;][^;]*;")
+# A `.loc` has no semicolon, and an instruction may follow it on its line.
+_LOCATION = r"\.loc(?:\s+\d+){3}(?:\s*,\s*function_name[^,]*,\s*inlined_at(?:\s+\d+){3})?"
+_STATEMENT = re.compile(rf"[{{}}]|{NAME}\s*:(?!:)|{_LOCATION}|\.(?:loc|file)\b[^\n]*|[^\s;][^;]*;")
 _INSTRUCTION = re.compile(rf"(?:(@!?\s*{NAME})\s+)?([a-z][\w.:]*)\s*(.*);", re.DOTALL)
 _PARAMETER = re.compile(rf"\.param\b.*?\.([a-z]+)(\d+)\b.*?\s({NAME})\s*(?:\[\s*(\d+)\s*\])?\s*$", re.DOTALL)
 

@@ -46,6 +46,10 @@ class Sinking(_Fields):
     ahead: _Count = 0
 
 
+class Jamming(_Fields):
+    line: _Size | None = None
+
+
 class Recipe(_Fields):
     filename: Annotated[str, Meta(pattern=r"^\w[\w.+=-]{0,200}\Z")]
     entry: str
@@ -56,6 +60,7 @@ class Recipe(_Fields):
     shared_spilling: bool = False
     fold: list[Fold] = []
     specialization: Specialization | None = None
+    unroll_and_jam: Jamming | bool = False
     sink_loads: Sinking | bool = False
     deferred_shared_loads: _Count = 0
     target: Annotated[str, Meta(pattern=r"^sm_\d+[af]?\Z")] | None = None
@@ -76,7 +81,7 @@ class _File(_Fields):
 
 
 def _objection(recipe: Recipe, stems: list[str]) -> str | None:
-    if recipe.pairing:
+    if recipe.pairing and recipe.pairing not in ("ffn256", "boundary256"):
         return (
             f"the pairing {recipe.pairing!r} is tied to one network's register numbers. "
             'Use the general form, "sinkLoads": {"group": 2}'
