@@ -10,6 +10,12 @@ _JUMP = (
 _TARGETS = re.compile(_JUMP, re.MULTILINE)
 _TARGET = re.compile(r"`\(.*\)$|\b0x[0-9a-f]+$")
 _DESCRIBED = re.compile(r"^.*desc\[.*", re.MULTILINE)
+# What some versions of nvdisasm add: notes such as (*"SpillRefill"*), and scheduling such as &req={0} and ?trans1.
+_ANNOTATION = re.compile(r"[ \t]*\(\*.*?\*\)|[ \t]+[&?]\w\S*")
+
+
+def without_annotations(listing: str) -> str:
+    return _ANNOTATION.sub("", listing)
 
 
 def tidied(texts: Sequence[str]) -> str:
@@ -23,13 +29,14 @@ def opcodes(listing: str) -> list[str]:
 
 def split_jump(text: str) -> tuple[str, str]:
     """An instruction without its jump target, and that target: an offset, a label, or nothing."""
+    text = without_annotations(text)
     target = _TARGET.search(text) if _TARGETS.match(text) else None
     return (text[: target.start()], target[0]) if target else (text, "")
 
 
 def common_form(listing: str) -> str:
-    """Tools differ in padding, commas, how they print jump targets, and the order of operands beside a descriptor."""
-    lines = _TARGETS.sub(r"\1", listing).split("\n")
+    """Tools differ in padding, commas, annotations, jump targets, and the order of operands beside a descriptor."""
+    lines = _TARGETS.sub(r"\1", without_annotations(listing)).split("\n")
     while len(lines) > 1 and lines[-1] in ("NOP", "BRA"):
         lines.pop()
     listing = "\n".join(lines).replace(",", " ")

@@ -483,6 +483,7 @@ class Warehouse:
         from warphouse._ptx import job, recipes, storing
 
         listed = recipes.read_recipes(Path(recipe))
-        receipt = job.retune(storing.find_modules(self, os.fspath(ptx), Path(out)), listed, Path(out))
+        modules = storing.find_modules(self, os.fspath(ptx), Path(out))
+        receipt = job.retune(modules, storing.with_logged_names(self, os.fspath(ptx), modules, listed), Path(out))
         storing.ingest_results(self, Path(out), receipt)
         return receipt

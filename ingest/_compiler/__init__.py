@@ -3,4 +3,4 @@
 from warphouse.ingest import Tool
 
 TOOL = Tool("compiler", "CUDA compiler", priority=70, has_clock=False)
-VERSION = 4  # Of its readers. Raise it when one of them gives other rows for the same bytes.
+VERSION = 5  # Of its readers. Raise it when one of them gives other rows for the same bytes.

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from warphouse.ingest import Output
+from warphouse.ingest._instructions import without_annotations
 
 FUNCTION_START = re.compile(
     r"^[ \t]*(?:Function ?: ?(\S.*?)|\.section[ \t]+\.text\.([^,\s]+).*?)[ \t\r]*$", re.MULTILINE
@@ -81,7 +82,7 @@ def _resolve_labels(body: Body, labelled: dict[str, int]) -> None:
     """Labels are not stored, so a branch to one gets its offset, as cuobjdump prints it."""
     offsets = {label: body.pcs[number] for label, number in labelled.items() if number < len(body.pcs)}
     for index, text in enumerate(body.texts if offsets else ()):
-        branch = _LABELLED_BRANCH.fullmatch(text)
+        branch = _LABELLED_BRANCH.fullmatch(without_annotations(text))
         if branch and (label := branch[2] or branch[3]) in offsets:
             body.texts[index] = branch[1] + hex(offsets[label])
 

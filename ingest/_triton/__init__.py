@@ -11,4 +11,4 @@ TOOL = Tool(
     splits_captures=True,
     exports=("tritonparse",),
 )
-VERSION = 3  # Of its readers. Raise it when one of them gives other rows for the same bytes.
+VERSION = 4  # Of its readers. Raise it when one of them gives other rows for the same bytes.

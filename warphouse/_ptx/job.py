@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from warphouse._ptx import directives, folding, jamming, sinking
+from warphouse._ptx import cubins, directives, folding, jamming, pairing, sinking
 from warphouse._ptx.module import Module
 from warphouse._ptx.recipes import Jamming, Recipe, Sinking
 from warphouse._system.programs import cuda_program
@@ -49,6 +49,8 @@ def transform(module: Module, recipe: Recipe) -> tuple[Module, dict[str, Any]]:
     if recipe.unroll_and_jam is not False or recipe.pairing in jamming.PAIRINGS:
         line = recipe.unroll_and_jam.line if isinstance(recipe.unroll_and_jam, Jamming) else None
         module, facts["jammed_loops"] = jamming.unroll_and_jam(module.entries[name], line)
+    if recipe.pairing in pairing.PAIRINGS:
+        module, facts["paired_loads"] = pairing.pair_loads(module.entries[name])
     if recipe.sink_loads is not False or recipe.deferred_shared_loads:
         options = recipe.sink_loads if isinstance(recipe.sink_loads, Sinking) else Sinking()
         module, facts["sunk_loads"] = sinking.sink_loads(module.entries[name], options, recipe.deferred_shared_loads)
@@ -97,6 +99,11 @@ def _compile(ptxas: str, module: Module, entry: str, cubin: Path) -> dict[str, A
     return {"target": module.target[1], **usage, **hashes, "warnings": said}
 
 
+def _running_form(cubin: Path, build: dict[str, Any]) -> tuple[object, ...]:
+    """What decides how a build runs. A cubin's other bytes, such as its copy of the PTX, change with any edit."""
+    return cubins.machine_code(cubin.read_bytes()), build["target"], [build[key] for key in _RESOURCES]
+
+
 def retune(modules: list[Module], recipes: list[Recipe], out: Path) -> dict[str, Any]:
     """Returns the receipt."""
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
@@ -116,7 +123,9 @@ def retune(modules: list[Module], recipes: list[Recipe], out: Path) -> dict[str,
                 _compile(ptxas, module, recipe.entry, folder.parent / recipe.filename),
                 before[recipe.entry],
             )
-            facts["effect"] = "no effect" if after["cubin_sha256"] == original["cubin_sha256"] else "changed"
+            new_form = _running_form(folder.parent / recipe.filename, after)
+            old_form = _running_form(folder.parent / original["filename"], original)
+            facts["effect"] = "no effect" if new_form == old_form else "changed"
             facts["added_shared_bytes"] = (
                 None if after["shared_bytes"] is None else after["shared_bytes"] - original["shared_bytes"]
             )

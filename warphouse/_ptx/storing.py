@@ -6,8 +6,12 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
+from warphouse._ptx import logged_names
 from warphouse._ptx.job import read_modules
 from warphouse._ptx.module import Module
+from warphouse._ptx.recipes import Recipe
 from warphouse._sql.results import dicts
 from warphouse._system.programs import cuda_program
 from warphouse.errors import MissingExtraError, RetuneError
@@ -29,6 +33,29 @@ def find_modules(warehouse: Warehouse, given: str, out: Path) -> list[Module]:
             f"{given} is no file or folder, and begins the hash of {len(found)} compilations with PTX. See the view `compilations`"
         )
     return [Module(found[0]["content"], found[0]["compilation_hash"][:10])]
+
+
+def with_logged_names(warehouse: Warehouse, given: str, modules: list[Module], recipes: list[Recipe]) -> list[Recipe]:
+    """The recipes, with each fold's logged name resolved. PTX from a file has no log."""
+    if Path(given).exists() or not any(recipe.fold for recipe in recipes):
+        return recipes
+    sql = """
+        SELECT
+            coalesce(min(content) FILTER (kind = 'ttir'), '') AS ttir,
+            coalesce(min(content) FILTER (kind = 'python'), '') AS python,
+            coalesce(any_value(map_keys(constants)), []) AS constants
+        FROM artifacts
+        JOIN compilations USING (compilation_hash)
+        WHERE starts_with(compilation_hash, $start)
+    """
+    with warehouse._connect() as connection:
+        build = logged_names.LoggedBuild(**dicts(connection, sql, {"start": given})[0])
+    resolved = []
+    for recipe in recipes:
+        entry = modules[0].entries.get(recipe.entry)  # The job refuses an unknown entry.
+        folds = [logged_names.resolve(fold, build, entry) for fold in recipe.fold] if entry else recipe.fold
+        resolved.append(replace(recipe, fold=folds))
+    return resolved
 
 
 def ingest_results(warehouse: Warehouse, out: Path, receipt: dict[str, Any]) -> None:

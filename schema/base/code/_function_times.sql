@@ -8,7 +8,7 @@ SELECT
     f.instruction_count,
     u.launches,
     u.total_ns,
-    u.registers
+    coalesce(u.registers, f.registers) AS registers
 FROM _run_functions AS f
 LEFT JOIN (
     SELECT function_id, min(kernel_name) AS kernel_name, sum(launches)::BIGINT AS launches, sum(total_ns)::BIGINT AS total_ns,

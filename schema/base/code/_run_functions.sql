@@ -5,6 +5,7 @@ SELECT
     min(copy_id) AS copy_id,
     min(kernel_key) AS kernel_key,
     max((length(kernel_name), kernel_name))[2] AS kernel_name,
+    max(registers) AS registers,
     max(instruction_count) AS instruction_count,
     max(spill_instructions) AS spill_instructions
 FROM _functions
