@@ -168,7 +168,7 @@ def test_a_compilation_is_retuned_and_compared_in_sql(cli, wh, tmp_path):
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"pairing": "qkv"}, "'qkv' is tied to one network"),
+        ({"pairing": "qvk"}, "Invalid enum value 'qvk'"),
         ({"bound": "reqntid", "block": None}, "needs the three sizes"),
         ({"lowering": "async"}, "bulk copies"),
         ({"registrs": 1}, "unknown field `registrs`"),

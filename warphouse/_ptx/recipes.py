@@ -68,7 +68,7 @@ class Recipe(_Fields):
     lowering: Literal["retarget", "async"] | None = None
     copies: _Count = 0
     reductions: _Count = 0
-    pairing: str | None = None
+    pairing: Literal["qkv", "InpProj512", "OutProj512", "ffn256", "boundary256"] | None = None
 
     @property
     def stem(self) -> str:
@@ -81,11 +81,6 @@ class _File(_Fields):
 
 
 def _objection(recipe: Recipe, stems: list[str]) -> str | None:
-    if recipe.pairing and recipe.pairing not in ("ffn256", "boundary256"):
-        return (
-            f"the pairing {recipe.pairing!r} is tied to one network's register numbers. "
-            'Use the general form, "sinkLoads": {"group": 2}'
-        )
     if recipe.lowering == "async" or recipe.copies or recipe.reductions:
         return (
             "`async` lowering of bulk copies would rewrite a synchronisation protocol that cannot be checked. "
