@@ -170,7 +170,7 @@ def test_a_compilation_is_retuned_and_compared_in_sql(cli, wh, tmp_path):
     [
         ({"pairing": "qvk"}, "Invalid enum value 'qvk'"),
         ({"bound": "reqntid", "block": None}, "needs the three sizes"),
-        ({"lowering": "async"}, "bulk copies"),
+        ({"copies": 2}, 'need "lowering": "async"'),
         ({"registrs": 1}, "unknown field `registrs`"),
         ({"filename": "../x.cubin"}, "filename"),
         ({"entry": "kk"}, "Did you mean 'k'"),

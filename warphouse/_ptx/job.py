@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from warphouse._ptx import cubins, directives, folding, jamming, pairing, sinking
+from warphouse._ptx import cubins, directives, folding, jamming, lowering, pairing, sinking
 from warphouse._ptx.module import Module
 from warphouse._ptx.recipes import Jamming, Recipe, Sinking
 from warphouse._system.programs import cuda_program
@@ -54,6 +54,8 @@ def transform(module: Module, recipe: Recipe) -> tuple[Module, dict[str, Any]]:
     if recipe.sink_loads is not False or recipe.deferred_shared_loads:
         options = recipe.sink_loads if isinstance(recipe.sink_loads, Sinking) else Sinking()
         module, facts["sunk_loads"] = sinking.sink_loads(module.entries[name], options, recipe.deferred_shared_loads)
+    if recipe.lowering == "async":
+        module, facts["lowered"] = lowering.lower_async(module.entries[name], recipe.copies, recipe.reductions)
     if recipe.registers:
         module = directives.cap_registers(module.entries[name], recipe.registers)
     if recipe.bound and recipe.block:
@@ -62,8 +64,8 @@ def transform(module: Module, recipe: Recipe) -> tuple[Module, dict[str, Any]]:
         module = directives.spill_to_shared(module.entries[name])
     if recipe.mma_throughput:
         module = directives.hint_mma(module.entries[name])
-    if recipe.target:
-        module = directives.retarget(module, recipe.target)
+    if recipe.target or recipe.lowering:
+        module = directives.retarget(module, recipe.target or lowering.DEFAULT_TARGET)
     bound = directives.block_bound(module.entries[name])
     return module, facts | {"launch_conditions": {**dict([bound] if bound else []), "parameters": values}}
 

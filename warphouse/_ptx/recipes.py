@@ -66,8 +66,8 @@ class Recipe(_Fields):
     target: Annotated[str, Meta(pattern=r"^sm_\d+[af]?\Z")] | None = None
     mma_throughput: bool = False
     lowering: Literal["retarget", "async"] | None = None
-    copies: _Count = 0
-    reductions: _Count = 0
+    copies: _Count | None = None
+    reductions: _Count | None = None
     pairing: Literal["qkv", "InpProj512", "OutProj512", "ffn256", "boundary256"] | None = None
 
     @property
@@ -81,11 +81,8 @@ class _File(_Fields):
 
 
 def _objection(recipe: Recipe, stems: list[str]) -> str | None:
-    if recipe.lowering == "async" or recipe.copies or recipe.reductions:
-        return (
-            "`async` lowering of bulk copies would rewrite a synchronisation protocol that cannot be checked. "
-            'Recompile for the GPU, or use "target" on PTX without bulk copies'
-        )
+    if recipe.lowering != "async" and (recipe.copies or recipe.reductions):
+        return '`copies` and `reductions` count what is lowered, so they need "lowering": "async"'
     if recipe.bound and not recipe.block:
         return "`bound` needs the three sizes of `block`"
     if (
