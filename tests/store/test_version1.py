@@ -24,6 +24,7 @@ FOLDER = ROOT / "tests" / "version1"
 CORRECTED: dict[str, str] = {
     "coverage": "It no longer offers to profile communication, which can hang a job.",
     "findings": "It leads with the step, and says `spills` only of a kernel that is out of registers.",
+    "functions": "A body whose listing gives no registers has those of its launches.",
     "phase_breakdown": "Its defaults split the fused sampler, whose matmul they called other work.",
 }
 MOST_ROWS_SHOWN = 60
@@ -65,6 +66,12 @@ def assert_released_answers(wh, *, with_calls=True):
     assert got == expected
     overview = wh.query("overview", run="profiled")
     assert overview.select("total_ns", "occupancy_pct", "spill_instructions").row(0) == (4000, 40, 3)
+    functions = wh.sql("SELECT function_id, registers, instruction_count, spill_instructions FROM functions")
+    assert sorted(functions.rows()) == [
+        (516192867257470103, None, 4, 0),
+        (3704856386018882902, None, 2, 0),
+        (3989835372646189701, 32, 5, 3),
+    ]
     assert wh.verify() == []
 
 
