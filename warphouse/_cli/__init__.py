@@ -18,6 +18,10 @@ def _dispatch(arguments: list[str]) -> int:
         from warphouse._record.command import record
 
         return record([*arguments[:at], *arguments[at + 1 :]], _dispatch)
+    if arguments[at : at + 1] == ["trial"]:
+        from warphouse._trial.command import trial
+
+        return trial([*arguments[:at], *arguments[at + 1 :]], _dispatch)
     import click
 
     from warphouse._cli import (  # noqa: F401 - this registers the commands.

@@ -1,5 +1,6 @@
-"""The commands that go back to the GPU: record, reproduce and retune."""
+"""The commands that go back to the GPU: record, reproduce, retune and trial."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,12 @@ _SHOWN = ("effect", "registers", "stack_bytes", "spill_store_bytes", "shared_byt
 def record() -> None:
     """Run a command under each installed profiler, and ingest the result."""
     # Only listed here. `main` runs it, since it must work where click is not installed.
+
+
+@app.command()
+def trial() -> None:
+    """Run the variants that retune wrote, check their outputs, and time them."""
+    # Only listed here, like `record`.
 
 
 def _which_launch(words: list[str]) -> dict[str, Any]:
@@ -60,6 +67,7 @@ def reproduce(
 def retune(ptx: str, recipe: Path, out: Path, warehouse: str | None) -> None:
     """Apply recipes to PTX: a file, a folder, or the start of a compilation's hash."""
     from warphouse._cli.table import write_table
+    from warphouse._trial.description import LAUNCH_FILE
 
     receipt = open_warehouse(warehouse).retune(ptx, recipe=recipe, out=out)
     builds = {
@@ -73,6 +81,5 @@ def retune(ptx: str, recipe: Path, out: Path, warehouse: str | None) -> None:
     for each in receipt["kernels"]:
         for warning in each["warnings"]:
             say(f"warning: {each['filename']}: {warning}")
-    say(
-        f"Ingested as the runs {out.resolve().name}/*. Check outputs and time them on a GPU before you trust a variant."
-    )
+    command = ["warphouse", "trial", str(out), *([] if (out / LAUNCH_FILE).exists() else ["--launch", "FILE.json"])]
+    say(f"Ingested as the runs {out.resolve().name}/*. To check and time them on a GPU, run: {shlex.join(command)}")

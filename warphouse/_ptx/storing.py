@@ -14,6 +14,7 @@ from warphouse._ptx.module import Module
 from warphouse._ptx.recipes import Recipe
 from warphouse._sql.results import dicts
 from warphouse._system.programs import cuda_program
+from warphouse._trial.logged import describe_launch
 from warphouse.errors import MissingExtraError, RetuneError
 
 if TYPE_CHECKING:
@@ -56,6 +57,19 @@ def with_logged_names(warehouse: Warehouse, given: str, modules: list[Module], r
         folds = [logged_names.resolve(fold, build, entry) for fold in recipe.fold] if entry else recipe.fold
         resolved.append(replace(recipe, fold=folds))
     return resolved
+
+
+def store_launch(warehouse: Warehouse, given: str, out: Path, receipt: dict[str, Any]) -> None:
+    """If the PTX is a compilation's, the job gets one of its logged launches for `trial`."""
+    if Path(given).exists():
+        return
+    kernel = receipt["kernels"][0]
+    (module,) = read_modules((out / kernel["original"]["filename"]).with_suffix(".ptx"))
+    try:
+        with warehouse._connect() as connection:
+            describe_launch(connection, given, module.entries[kernel["entry"]], out)
+    except (ValueError, TypeError, LookupError) as error:
+        warnings.warn(f"`trial` will need --launch for {kernel['entry']}: {error}", stacklevel=3)
 
 
 def ingest_results(warehouse: Warehouse, out: Path, receipt: dict[str, Any]) -> None:

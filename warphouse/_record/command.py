@@ -31,7 +31,7 @@ from warphouse._wording.masking import COMMAND_TAG, masked_command, masked_tags
 from warphouse._wording.terminal import say
 from warphouse.errors import UsageError
 
-_INGEST_NEEDS = ("click", "duckdb", "msgspec", "numpy", "pyarrow", "xxhash")
+INGEST_NEEDS = ("click", "duckdb", "msgspec", "numpy", "pyarrow", "xxhash")
 _SECONDS_FOR_A_PASS = 900
 _SECONDS_FOR_A_REPLAY = 10  # About three times what a launch of a Llama model takes.
 _SECONDS_FOR_AN_EXPORT = 3600
@@ -83,7 +83,7 @@ def _tags(options: argparse.Namespace) -> dict[str, str]:
     found["dirty"] = "true" if _answer("git", "status", "--porcelain", "--untracked-files=no") else ""
     given = masked_tags(dict(tag.split("=", 1) for tag in options.tag))
     check_step_times([given])
-    if all(map(find_spec, _INGEST_NEEDS)):  # Otherwise the ingest on another machine checks it.
+    if all(map(find_spec, INGEST_NEEDS)):  # Otherwise the ingest on another machine checks it.
         from warphouse._pipeline.step_patterns import check_patterns
 
         check_patterns([given])
@@ -240,7 +240,7 @@ def record(arguments: Sequence[str], dispatch: Callable[[list[str]], int]) -> in
         )
         raise SystemExit(1)
     ingest = ["ingest", str(out), *(["--warehouse", options.warehouse] if options.warehouse else [])]
-    if not options.dry_run and all(map(find_spec, _INGEST_NEEDS)):
+    if not options.dry_run and all(map(find_spec, INGEST_NEEDS)):
         status = dispatch(ingest)
         if marks and status == 0:
             measuring.set_tag(out, marks, options.warehouse)
