@@ -483,12 +483,8 @@ class Warehouse:
         from warphouse._ptx import job, recipes, storing
 
         listed = recipes.read_recipes(Path(recipe))
-<<<<<<< HEAD
         modules = storing.find_modules(self, os.fspath(ptx), Path(out))
         receipt = job.retune(modules, storing.with_logged_names(self, os.fspath(ptx), modules, listed), Path(out))
-=======
-        receipt = job.retune(storing.find_modules(self, os.fspath(ptx), Path(out)), listed, Path(out))
         storing.store_launch(self, os.fspath(ptx), Path(out), receipt)
->>>>>>> eb1f567 (Add trial, which runs a job's variants on a GPU, checks their outputs and times them)
         storing.ingest_results(self, Path(out), receipt)
         return receipt
