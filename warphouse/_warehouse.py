@@ -457,12 +457,20 @@ class Warehouse:
         line: int | None = None,
         template: str | None = None,
         source: str | None = None,
+        constants: dict[str, Any] | None = None,
+        warps: int | list[int] | None = None,
+        stages: int | list[int] | None = None,
+        grid: str | None = None,
+        block_shapes: dict[str, str] | None = None,
     ) -> str:
         """A script that repeats one Triton launch. `template` and `source`, the kernel's file, are text.
 
         Give `run` and `kernel`, or `record_id`, or a `log` file, which need not be ingested, and its `line`, from 1.
+        With other `constants`, `warps` or `stages`, each a value or a list, it checks and times every combination.
+        `grid` and `block_shapes` are formulas, such as "cdiv(M, BM), N", for where the log does not prove them.
         """
         from warphouse._reproduce import finding
+        from warphouse._reproduce.plan import Sweep
         from warphouse._reproduce.script import write_script
         from warphouse._sql.damage import check_files
 
@@ -476,7 +484,8 @@ class Warehouse:
             else:
                 raise UsageError("give a run and a kernel, a record_id, or a log and a line")
             check_files(connection, [found[0]])
-            return write_script(connection, *found, template, source)
+            sweep = Sweep(constants or {}, warps, stages, grid, block_shapes or {})
+            return write_script(connection, *found, template, source, sweep)
 
     def retune(self, ptx: StrPath, /, *, recipe: StrPath, out: StrPath) -> dict[str, Any]:
         """Apply a recipe file to PTX files or a compilation's PTX, compile, and ingest. Returns the receipt."""

@@ -45,14 +45,34 @@ def _which_launch(words: list[str]) -> dict[str, Any]:
 @click.argument("launch", metavar="RUN KERNEL [NUMBER] | LOG LINE | RECORD_ID", nargs=-1, required=True)
 @click.option("--template", type=PATH, metavar="FILE", help="The script around the launch, with {{definitions}} in it.")
 @click.option("--source", type=PATH, metavar="FILE", help="The kernel's Python file, if the log lacks its helpers.")
+@click.option("--set", "constants", multiple=True, metavar="NAME=A,B", help="Sweep these values of a constant.")
+@click.option("--warps", multiple=True, metavar="A,B", help="Sweep these numbers of warps.")
+@click.option("--stages", multiple=True, metavar="A,B", help="Sweep these numbers of stages.")
+@click.option("--grid", metavar="FORMULAS", help="The grid's rule, such as 'cdiv(M, BM), cdiv(N, BN)'.")
+@click.option(
+    "--block-shape",
+    "block_shapes",
+    multiple=True,
+    metavar="NAME=FORMULAS",
+    help="A descriptor's rule, such as 'a=BM, BK'.",
+)
 @click.option("--output", type=PATH, metavar="FILE", help="Write here and not to stdout.")
 @warehouse_option
 def reproduce(
-    launch: list[str], template: Path | None, source: Path | None, output: Path | None, warehouse: str | None
+    launch: list[str],
+    template: Path | None,
+    source: Path | None,
+    output: Path | None,
+    warehouse: str | None,
+    **sweep: Any,
 ) -> None:
-    """Write a script that repeats and times one Triton launch."""
+    """Write a script that repeats and times one Triton launch, or sweeps it."""
+    from warphouse._reproduce.options import read_sweep
+
     template_text, source_text = (path.read_text(encoding="utf-8-sig") if path else None for path in (template, source))
-    script = open_warehouse(warehouse).reproduce(**_which_launch(launch), template=template_text, source=source_text)
+    script = open_warehouse(warehouse).reproduce(
+        **_which_launch(launch), template=template_text, source=source_text, **vars(read_sweep(**sweep))
+    )
     if output:
         write_text(output, script)
     else:

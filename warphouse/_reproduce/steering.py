@@ -108,6 +108,12 @@ class _Flow(ast.NodeVisitor):
         return found
 
 
+def written_tensors(kernel: ast.FunctionDef, tensors: set[str]) -> set[str]:
+    """Those of the kernel's parameters `tensors` that it may write."""
+    flow = _Flow(kernel)
+    return tensors & flow.origins(flow.written)
+
+
 def steering_tensors(kernel: ast.FunctionDef, tensors: set[str]) -> set[str]:
     """Those of the kernel's parameters `tensors` that may steer it."""
     flow = _Flow(kernel)
