@@ -10,6 +10,7 @@ import pytest
 
 import warphouse
 from helpers import K, column, triton_text, write
+from warphouse._reproduce import wrappers
 from warphouse.errors import MissingDataError, QueryError, UsageError
 from warphouse.ingest import _limits
 
@@ -121,7 +122,7 @@ def test_a_number_out_of_range_gives_the_range(logged, number):
 
 def test_a_log_and_a_line_need_no_warehouse(logged, cli, tmp_path):
     (tmp_path / "log.gz").write_bytes(gzip.compress(logged.log.read_bytes()))
-    assert "return gather[(8,)]" in cli("reproduce", "log.gz", 8).stdout
+    assert "repro_grid=(8,)" in cli("reproduce", "log.gz", 8).stdout
     assert (
         "between lines 7 and 19, counting from 1, and the nearest is on line 7" in cli("reproduce", "log.gz", 2).stderr
     )
@@ -166,3 +167,9 @@ def test_a_torch_type_and_a_layout_on_its_own(logged, launch):
 def test_other_layouts_and_types_are_named(logged, number, named):
     with pytest.raises(MissingDataError, match=named):
         logged.wh.reproduce("r", "wraps", number)
+
+
+def test_the_layout_of_triton_3_6_is_strided_only_without_a_name():
+    assert wrappers.strided_layout({"initial_shape": [8], "name": None}).endswith(".StridedLayout(shape=[8])")
+    with pytest.raises(ValueError, match="HOPPER_VALUE"):
+        wrappers.strided_layout({"initial_shape": [8], "name": "HOPPER_VALUE"})

@@ -133,5 +133,8 @@ class Rebuilder:
         if kind == "dtype" and re.fullmatch(r"(torch\.)?[a-z]\w+", shown):
             return shown if "." in shown else f"tl.dtype({shown!r})"
         if kind in ("tuple", "list", "constexpr"):
-            return literal(ast.literal_eval(re.sub(r"^constexpr\[(.*)\]$", r"\1", shown)))
+            try:
+                return literal(ast.literal_eval(re.sub(r"^constexpr\[(.*)\]$", r"\1", shown)))
+            except (ValueError, SyntaxError):
+                raise ValueError(f"a {kind} of more than literals, which the log has only as text") from None
         raise ValueError(f"a value of type {kind}")

@@ -30,6 +30,8 @@ def strided_layout(logged: Any) -> str:
     match logged:
         case {"type": "StridedLayout", "initial_shape": shape}:
             given = f"shape={_integers(shape)}"
+        case {"initial_shape": shape, "name": None, **others} if not others:  # Each swizzled layout has a name.
+            given = f"shape={_integers(shape)}"
         case {"type": "StridedLayout", "repr": str(shown)} if found := re.fullmatch(
             r"StridedLayout\((major_dim=-?\d+|order=\[\d+(, \d+)*\])\)", shown
         ):
