@@ -191,7 +191,7 @@ def test_values_keep_their_types_and_order(connection):
     odd = (
         "SELECT NULL AS a, '' AS a, 'nan'::DOUBLE, [1, 2], MAP {'k': 'é'}, DATE '2026-01-02', 9007199254740993::HUGEINT"
     )
-    assert answered(connection, odd)["rows"] == [[None, "", "NaN", [1, 2], {"k": "é"}, "2026-01-02", 2**53 + 1]]
+    assert answered(connection, odd)["rows"] == [[None, "", "NaN", [1, 2], {"k": "é"}, "2026-01-02", str(2**53 + 1)]]
 
 
 @pytest.mark.parametrize(

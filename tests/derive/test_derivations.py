@@ -84,7 +84,7 @@ def test_a_corrupt_derived_file_is_named_and_repaired(copy):
 
 def test_a_changed_rule_reaches_stored_data_and_rebuilds_only_what_reads_it(copy, tmp_path, monkeypatch, built):
     rules = shutil.copytree(registry.RULES, tmp_path / "rules")
-    changed = rules / "kernels" / "kernel_names.sql"
+    changed = rules / "kernels" / "identified_names.sql"
     changed.write_text(changed.read_text().replace("coalesce(whole_id, own_id)", "7"))
     for module in (registry, building.stages):
         monkeypatch.setattr(module, "RULES", rules)

@@ -50,7 +50,7 @@ def test_a_summary_outranks_replayed_samples(wh, run):
     ncu_raw(run / "ncu.csv", [K("void often<1>(T1)", ns=11), K("long", ns=3100), K("setup", ns=9000)])
     wh.ingest(run)
     often = "void often<1>(T1)"
-    assert wh.query("top_kernels", run="run").rows() == [
+    assert wh.query("top_kernels", run="run").drop("kernel_label").rows() == [
         (often, 600, 6000, 60, None, None, "nsys"),
         ("long", 1, 3000, 30, None, None, "nsys"),
         ("unsampled", 5, 1000, 10, None, None, "nsys"),

@@ -16,7 +16,7 @@ from warphouse.errors import UsageError
 
 NOISE = 0.02
 SYNTHETIC = """
-CREATE TEMP MACRO _trend_runs(a, b, c, d, e, f, g) AS TABLE
+CREATE TEMP MACRO _trend_runs(a, b, c, d, e, f, g, _home := '') AS TABLE
 SELECT number::VARCHAR AS tag_value, tag_value AS order_value, NULL::TIMESTAMP AS modified_at, time_ns,
     NULL::TIMESTAMP AS recorded_at, false AS has_outdated, 'train' AS kind,
     'step' AS per, 'torch' AS tool, [if(number < 1000, 'H100', 'H200')] AS gpus

@@ -100,7 +100,7 @@ def test_files_of_json_hold_no_id_that_a_double_would_round(house, tmp_path, cli
     for command in (
         ("trace", "layer-baseline", "--output", "trace.json"),
         ("export", "layer-baseline", "--out", "tensors"),
-        ("arrays", "SELECT kernel_id, function_id, duration_ns FROM launches", "--key", "kernel_id", "--out", "arrays"),
+        ("arrays", "SELECT kernel_id, duration_ns FROM launches", "--key", "kernel_id", "--out", "arrays"),
         ("report", "layer-baseline", "--output", "report.html"),
     ):
         done = cli(*command, on=house)

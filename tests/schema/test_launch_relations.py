@@ -72,7 +72,7 @@ def test_the_runs_command_chooses_by_every_tag(cli, small):
 def test_features_are_launches_with_more_columns(small, examples):
     for wh in (small, examples):
         launches = wh.sql("FROM launches ORDER BY record_id")
-        assert wh.sql("FROM launch_features ORDER BY record_id")[:, : launches.width].equals(launches)
+        assert wh.sql("FROM launch_features ORDER BY record_id").select(launches.columns).equals(launches)
 
 
 def test_constants_and_arguments_are_numbers(small):
