@@ -147,6 +147,8 @@ def test_nothing_calls_a_wrong_variant_faster(tmp_path, capsys):
     for side in ("job/bad", "trial=job"):
         with pytest.raises(MissingDataError, match="marked job/bad as wrong"):
             wh.compare("job/original", side, fail_above=5)
+    with pytest.raises(MissingDataError, match="marked job/bad as wrong"):
+        _dispatch(["report", "job/original", "job/bad", "--output", str(tmp_path / "r.html"), *command[2:]])
     trend = "SELECT tag_value FROM trend(tag := 'variant', kernel := 'scale') WHERE median_ns IS NOT NULL ORDER BY 1"
     assert rows(wh, trend) == [("good",), ("original",)]
 
