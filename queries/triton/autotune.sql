@@ -63,19 +63,23 @@ candidates AS (
     GROUP BY kernel_name, round, compilation_hash, winner
 ),
 
--- A launch that is not paired with a record has a known size only if its build was logged with just one.
+-- Two passes of a program make other numbers of trials, so their launches are not paired one by
+-- one. Such a launch has a known size if its build was logged with only one on that grid.
 only_sizes AS (
-    SELECT compilation_hash, min(problem_size) AS problem_size
+    SELECT compilation_hash, list_resize(grid, 3, 1) AS grid, min(problem_size) AS problem_size
     FROM turns
-    GROUP BY compilation_hash
+    GROUP BY ALL
     HAVING count(DISTINCT problem_size) = 1
 ),
 
 timed AS (
-    SELECT l.compilation_hash, coalesce(s.problem_size, o.problem_size) AS problem_size, median(l.duration_ns) AS median_ns
+    SELECT
+        l.compilation_hash,
+        coalesce(s.problem_size, o.problem_size) AS problem_size,
+        median(l.duration_ns) AS median_ns
     FROM launches AS l
     LEFT JOIN sizes AS s ON s.record_id = l.triton_record_id
-    LEFT JOIN only_sizes AS o ON o.compilation_hash = l.compilation_hash
+    LEFT JOIN only_sizes AS o ON o.compilation_hash = l.compilation_hash AND o.grid = l.grid
     WHERE l.run = $run
     GROUP BY ALL
 ),

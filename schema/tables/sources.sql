@@ -4,7 +4,7 @@
 CREATE TABLE _sources (
     path VARCHAR,                -- Where the file was when it was read.
     format VARCHAR,              -- Its format, recognised by content.
-    tool VARCHAR,                -- What wrote it: nsys, torch, proton, ncu, tritonparse, compiler or snapshot.
+    tool VARCHAR,                -- What wrote it, such as nsys, torch or ncu; see `tools`.
     tags MAP(VARCHAR, VARCHAR),  -- From --tag and --pattern.
     rank INTEGER,                -- Rank that the file or its name gives.
     size_bytes BIGINT,           -- Size as read, before decompression.

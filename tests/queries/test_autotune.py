@@ -21,3 +21,17 @@ def test_a_candidate_has_only_the_times_of_its_own_problem_size(wh, run):
         ("n=20", None, None, None),
         ("n=20", 900, 40, None),
     ]
+
+
+def test_a_timeline_with_other_numbers_of_trials_times_each_candidate(wh, run):
+    logged, timed = [], []
+    for size, slow_ns, fast_ns in ((10, 300, 100), (20, 2000, 900)):
+        arguments = {"n": {"type": "int", "value": size}}
+        logged += [K(build="slow", args=arguments, trial=True, block=64, grid=size)] * 3
+        logged += [K(build="fast", args=arguments, trial=trial, grid=size) for trial in (True, True, False)]
+        timed += [K(ns=slow_ns, block=64, grid=size, registers=90)] * 4 + [K(ns=fast_ns, grid=size, registers=40)] * 7
+    triton(run / "log", logged)
+    nsys(run / "timeline", timed)
+    wh.ingest(run)
+    found = wh.query("autotune", run="run").select("median_ns", "registers")
+    assert found.rows() == [(300, 90), (100, 40), (2000, 90), (900, 40)]

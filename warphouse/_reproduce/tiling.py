@@ -15,7 +15,7 @@ def _callee(call: ast.Call) -> str:
 def _program(call: ast.Call) -> str:
     """The name that stands for a call of program_id: `#0` for the first axis, or `#?` where that is not a number."""
     given = [*call.args, *(each.value for each in call.keywords)]
-    return f"#{given[0].value}" if given and isinstance(given[0], ast.Constant) else "#?"
+    return f"#{given[0].value!r}" if given and isinstance(given[0], ast.Constant) else "#?"
 
 
 class Tiling:

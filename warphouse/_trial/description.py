@@ -37,7 +37,7 @@ def _whole(fields: dict[str, Any], key: str, least: int) -> int:
 
 def _sizes(fields: dict[str, Any], key: str) -> Sizes:
     given = fields.get(key)
-    sizes = given if isinstance(given, list) else [given]
+    sizes: list[Any] = given if isinstance(given, list) else [given]
     if not 1 <= len(sizes) <= 3 or not all(type(size) is int and 0 < size < 1 << 31 for size in sizes):
         raise ValueError(f"`{key}` must be one to three whole numbers above 0")
     x, y, z, *_ = (*sizes, 1, 1)

@@ -12,7 +12,7 @@ SELECT
     max((length(kernel_name), kernel_name))[2] AS kernel_name,  -- The fullest spelling.
     min(mangled_name) AS mangled_name,
     min(_arch(arch)) AS arch,
-    -- Registers per thread. A Triton log has none, so they then come from a profiler's launches of the body.
+    -- Registers per thread. A Triton log has none, so they then come from a profiler's launches.
     coalesce(max(registers), max(launched_registers)) AS registers,
     max(instruction_count) AS instruction_count,
     max(spill_instructions) AS spill_instructions,
