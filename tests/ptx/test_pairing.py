@@ -113,3 +113,10 @@ def test_a_load_that_cannot_reach_its_mma_is_refused_by_line(wall):
 def test_other_refusals(body, message):
     with pytest.raises(RetuneError, match=message):
         code(*body)
+
+
+def test_each_entry_s_original_has_its_code_in_the_run_that_a_trial_times(wh, tmp_path):
+    recipes = [{"filename": entry, "entry": entry, "registers": 64} for entry in ("inp_proj", "out_proj")]
+    (tmp_path / "recipe.json").write_bytes(msgspec.json.encode({"kernels": recipes}))
+    wh.retune(Path(__file__).with_name("pairs.ptx"), recipe=tmp_path / "recipe.json", out=tmp_path / "job")
+    assert set(wh.sass_diff("job/original-2", "job/out_proj", "out_proj")["change"]) > {"same"}

@@ -10,17 +10,13 @@ from typing import NamedTuple
 
 from warphouse._ptx.loops import Flow, Loop, label_of, renamed
 from warphouse._ptx.module import Entry, Module, Statement, names_in
+from warphouse._ptx.sinking import PURE
 
 PAIRINGS = ("ffn256", "boundary256")
 
 _PREFIX = "%jam_"
 # Anything that is not listed is refused.
-_REPEATABLE = {
-    "abs", "add", "and", "bfe", "bfi", "brev", "clz", "copysign", "cos", "cvt", "cvta", "div", "dp2a", "dp4a", "ex2",
-    "fma", "ld", "ldmatrix", "lg2", "lop3", "mad", "mad24", "max", "min", "mma", "mov", "movmatrix", "mul", "mul24",
-    "neg", "not", "or", "popc", "prmt", "rcp", "rem", "rsqrt", "selp", "set", "setp", "shf", "shl", "shr", "sin", "slct",
-    "sqrt", "sub", "tanh", "testp", "xor",
-}  # fmt: skip
+_REPEATABLE = PURE | {"ld", "ldmatrix", "movmatrix", "testp"}
 _STATEFUL = {"volatile", "relaxed", "acquire", "mmio", "cv", "cc"}
 _STEADY_SPECIAL = re.compile(r"%(n?tid|n?ctaid|laneid|lanemask_\w+)")
 _MOVABLE_TYPE = re.compile(r"\.(?:pred|[bsuf](16|32|64))")

@@ -1,5 +1,6 @@
 """The recipe file. `warphouse manual retune` says what each field does."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -88,6 +89,7 @@ def _objection(recipe: Recipe, stems: list[str]) -> str | None:
     if (
         stems.count(recipe.stem.lower()) > 1
         or recipe.stem.lower() in ("original", "receipt.json")
+        or re.fullmatch(r"(?i)original-\d+", recipe.stem)
         or recipe.stem.endswith(".ptx")
     ):
         return "its filename is taken. Choose another"

@@ -7,7 +7,7 @@ from warphouse._ptx.module import Entry, Module, Statement
 from warphouse._ptx.recipes import Sinking
 
 # Anything that is not listed is a wall.
-_PURE = {
+PURE = {
     "abs", "add", "and", "bfe", "bfi", "brev", "clz", "copysign", "cos", "cvt", "cvta", "div", "dp2a", "dp4a", "ex2",
     "fma", "lg2", "lop3", "mad", "mad24", "max", "min", "mma", "mov", "mul", "mul24", "neg", "not", "or", "popc",
     "prmt", "rcp", "rem", "rsqrt", "selp", "set", "setp", "shf", "shl", "shr", "sin", "slct", "sqrt", "sub", "tanh",
@@ -32,7 +32,7 @@ def _can_cross(statement: Statement) -> bool:
     if _is_plain(statement, "st"):
         return not {"global", "local"}.isdisjoint(statement.opcode)
     return (
-        statement.operation in _PURE
+        statement.operation in PURE
         or statement.operation == "ldmatrix"
         or _is_plain(statement, "ld")
         or statement.text.startswith((".loc ", ".loc\t"))
@@ -104,7 +104,7 @@ def _writers(statements: list[Statement]) -> dict[object, int | None]:
 def _is_arithmetic(statement: Statement) -> bool:
     """Whether it gives the same result wherever it stands. `.cc` also writes the carry flag."""
     return (
-        statement.operation in _PURE - {"mma"}
+        statement.operation in PURE - {"mma"}
         and "cc" not in statement.opcode
         and not statement.guard
         and not any(_CHANGING.match(name) for name in statement.reads)

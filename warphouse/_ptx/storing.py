@@ -75,8 +75,12 @@ def store_launch(warehouse: Warehouse, given: str, out: Path, receipt: dict[str,
 def ingest_results(warehouse: Warehouse, out: Path, receipt: dict[str, Any]) -> None:
     """Each variant is a run, since a run holds one body of a kernel."""
     stems = {kernel["filename"].removesuffix(".cubin"): kernel["filename"] for kernel in receipt["kernels"]}
+    # A trial times each entry's original as a run of its own, which needs the machine code too.
+    originals = {kernel["entry"]: kernel["original"]["filename"] for kernel in receipt["kernels"]}
+    if len(originals) > 1:
+        stems |= {f"original-{number}": name for number, name in enumerate(originals.values(), 1)}
     files = {"original": sorted((out / "original").iterdir())} | {
-        stem: [out / f"{stem}.ptx", out / name] for stem, name in stems.items()
+        stem: [out / f"{name.removesuffix('.cubin')}.ptx", out / name] for stem, name in stems.items()
     }
     try:
         cuda_program("nvdisasm", "the SASS of the cubins")

@@ -73,7 +73,13 @@ def _load(gpu: driver.Gpu, build: Build, launch: Launch) -> tuple[driver.Kernel,
     except driver.DriverError as error:
         if str(error) != driver.NO_BINARY_FOR_GPU:
             raise
-    return gpu.load(build.cubin.with_suffix(".ptx").read_bytes(), build.entry, launch.shared_bytes), True
+    try:
+        return gpu.load(build.cubin.with_suffix(".ptx").read_bytes(), build.entry, launch.shared_bytes), True
+    except driver.DriverError as error:
+        raise driver.DriverError(
+            f"its cubin is for another GPU, and this driver cannot compile its PTX ({error}). "
+            "Try it on that GPU, or make the PTX with a CUDA toolkit that is no newer than the driver"
+        ) from None
 
 
 def observe(build: Build, launch: Launch, expected: list[bytes] | None, seconds: float, announce: Announce) -> Observed:
