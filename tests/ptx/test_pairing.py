@@ -119,4 +119,4 @@ def test_each_entry_s_original_has_its_code_in_the_run_that_a_trial_times(wh, tm
     recipes = [{"filename": entry, "entry": entry, "registers": 64} for entry in ("inp_proj", "out_proj")]
     (tmp_path / "recipe.json").write_bytes(msgspec.json.encode({"kernels": recipes}))
     wh.retune(Path(__file__).with_name("pairs.ptx"), recipe=tmp_path / "recipe.json", out=tmp_path / "job")
-    assert set(wh.sass_diff("job/original-2", "job/out_proj", "out_proj")["change"]) > {"same"}
+    assert set(wh.sass_diff("job/original-2", "job/out_proj", "out_proj")["mark"]) > {"same"}
