@@ -63,7 +63,8 @@ CREATE TABLE threads (
     name VARCHAR        -- Its name, such as `pt_autograd_0`.
 );
 
--- One row per allocation or release of GPU memory by the framework's allocator.
+-- One row per allocation or release of GPU memory by the framework's allocator. A snapshot also has
+-- rows of size 0: where only the reserved or free memory changes, and for its first and last state.
 CREATE TABLE memory_events (
     device INTEGER,          -- The tool's number for the GPU.
     time_ns BIGINT,          -- When the host asked, on the source's own clock.
@@ -73,7 +74,10 @@ CREATE TABLE memory_events (
     address BIGINT,          -- Where the block is.
     process_id BIGINT,       -- The process.
     thread_id BIGINT,        -- The thread that asked.
-    position BIGINT          -- Rises through the file, which orders events of equal time.
+    position BIGINT,         -- Rises through the file, which orders events of equal time.
+    block_id BIGINT,         -- In a snapshot, the block; see `memory_blocks`.
+    fragmented_bytes BIGINT,   -- In a snapshot, free memory in segments that are partly in use.
+    largest_free_bytes BIGINT  -- In a snapshot, the largest free block of any stream or pool.
 );
 
 -- One row per CUDA or HIP call on the host.
