@@ -48,6 +48,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--ncu-launches", type=int, default=100, metavar="N", help="most launches to replay (100)")
     parser.add_argument("--profiler-api", action="store_true", help="the Nsight tools wait for cudaProfilerStart")
     parser.add_argument("--stacks", action="store_true", help="record Python stacks and modules; slows the host")
+    parser.add_argument("--memory", action="store_true", help="also save a snapshot of PyTorch's allocator")
     parser.add_argument("--lock-clocks", action="store_true", help="let Nsight Compute hold the base clocks")
     parser.add_argument(
         "--time-limit",
@@ -143,6 +144,15 @@ def _has_launch(path: Path) -> bool:
     return timeline.nsys_has_launch(path) if path.suffix == ".sqlite" else timeline.trace_has_launch(path)
 
 
+def _say_failure(name: str, status: int | None, seconds: int, log: Path, is_usable: bool) -> None:
+    last = "".join(log.read_text(errors="replace").strip().splitlines()[-1:])[:200]
+    cause = f"failed with exit status {status}"
+    if status is None:
+        cause = f"stopped after {seconds} s, which --time-limit can raise"
+    outcome = "kept what it wrote, which may lack the end" if is_usable else "it wrote nothing usable"
+    say(f"{name}: {cause}; {outcome}. {log} ends: {last!r}")
+
+
 def _profile(tool: str, name: str, profiling: Profiling, log: Path, time_limit: int | None) -> bool:
     """Runs one pass, and returns whether it recorded a launch."""
     seconds = time_limit or _SECONDS_FOR_A_PASS + _SECONDS_FOR_A_REPLAY * profiling.replays
@@ -158,12 +168,7 @@ def _profile(tool: str, name: str, profiling: Profiling, log: Path, time_limit: 
     idle = [path for path in files if not _has_launch(path)]
     has_launch = len(idle) < len(files)
     if status != 0 or not files:
-        last = "".join(log.read_text(errors="replace").strip().splitlines()[-1:])[:200]
-        cause = f"failed with exit status {status}"
-        if status is None:
-            cause = f"stopped after {seconds} s, which --time-limit can raise"
-        outcome = "kept what it wrote, which may lack the end" if has_launch else "it wrote nothing usable"
-        say(f"{name}: {cause}; {outcome}. {log} ends: {last!r}")
+        _say_failure(name, status, seconds, log, has_launch)
     elif idle:
         say(f"{name}: {'' if has_launch else 'failed: '}no launch is in {', '.join(path.name for path in idle)}")
     if not has_launch:  # An empty timeline must not stand in for another tool's.
@@ -181,6 +186,39 @@ def _mark_steps(profiling: Profiling, log: Path, time_limit: int | None) -> list
         return marks
     measuring.say_unset(f"the pass {'ran out of time' if status is None else 'failed'}. Its output is in {log}")
     return []
+
+
+def _ran_out_of_memory(out: Path) -> bool:
+    """snapshots.py leaves such a file for each process in which an allocation failed."""
+    return any((out / ORIGINALS).glob("memory*.failed"))
+
+
+def _save_snapshots(profiling: Profiling, log: Path, time_limit: int | None) -> bool:
+    """Runs the pass that watches the allocator, and returns whether it left a snapshot."""
+    seconds = time_limit or _SECONDS_FOR_A_PASS
+    say(f"memory: running, for at most {seconds} s")
+    status = _attempt("memory", profiling.attempts[0], profiling, log, seconds)
+    has_snapshot = bool(written(profiling.product))
+    if has_snapshot and _ran_out_of_memory(profiling.product.parent):
+        say(f"memory: the program ran out of memory{', and went on' if status == 0 else ''}. Its output is in {log}")
+    elif status != 0:
+        _say_failure("memory", status, seconds, log, has_snapshot)
+    elif not has_snapshot:
+        say("memory: failed: the program did not use a GPU through PyTorch")
+    return has_snapshot
+
+
+def _chosen_tools(options: argparse.Namespace) -> list[str]:
+    chosen = set(options.tool or (tool for tool in TOOLS if tool != "memory"))
+    if options.memory:
+        chosen.add("memory")
+    return [tool for tool in TOOLS if tool in chosen]
+
+
+def _point_to_failure(out: Path, where: Sequence[str]) -> None:
+    if _ran_out_of_memory(out):
+        query = ["warphouse", "query", "out_of_memory", "--param", f"run={out.name}", *where]
+        say(f"To see why the program ran out of memory: {shlex.join(query)}")
 
 
 def _check_needed(tool: str, options: argparse.Namespace, done: Sequence[str]) -> None:
@@ -216,7 +254,7 @@ def record(arguments: Sequence[str], dispatch: Callable[[list[str]], int]) -> in
     request = Request(
         options.command, out, options.ncu_launches, options.lock_clocks, options.profiler_api, options.stacks
     )
-    for tool in (tool for tool in TOOLS if tool in (options.tool or TOOLS)):
+    for tool in _chosen_tools(options):
         try:
             _check_needed(tool, options, done)
             passes = plan(tool, request)
@@ -231,6 +269,9 @@ def record(arguments: Sequence[str], dispatch: Callable[[list[str]], int]) -> in
                 done.append(tool)
             elif tool == "plain":
                 marks = _mark_steps(profiling, log, options.time_limit)
+            elif tool == "memory":
+                if _save_snapshots(profiling, log, options.time_limit):
+                    done.append(tool)
             elif _profile(tool, name, profiling, log, options.time_limit):
                 done.append(tool)
     if not done and not options.dry_run:
@@ -239,15 +280,18 @@ def record(arguments: Sequence[str], dispatch: Callable[[list[str]], int]) -> in
             "processes to run them, give its torchrun, accelerate or mpirun line as the command, or put nsys on PATH"
         )
         raise SystemExit(1)
-    ingest = ["ingest", str(out), *(["--warehouse", options.warehouse] if options.warehouse else [])]
+    where = ["--warehouse", options.warehouse] if options.warehouse else []
+    ingest = ["ingest", str(out), *where]
     if not options.dry_run and all(map(find_spec, INGEST_NEEDS)):
         status = dispatch(ingest)
         if marks and status == 0:
             measuring.set_tag(out, marks, options.warehouse)
+        _point_to_failure(out, where)
         return status
     if marks:
         measuring.suggest_tag(marks)
     if not options.dry_run:
         say("This machine lacks the query engines. On one that has them, and the folder, run:")
     print(shlex.join(["warphouse", *ingest]))
+    _point_to_failure(out, where)
     return 0

@@ -64,21 +64,38 @@ def plain(out: str) -> Iterator[None]:
     Path(out).write_text(json.dumps(marks.read()))
 
 
-def run(first: str, *rest: str) -> None:
+@contextmanager
+def memory(out: str) -> Iterator[None]:
+    snapshots = runpy.run_path(str(Path(__file__).with_name("snapshots.py")))["Snapshots"](Path(out))
+    snapshots.install()
+    try:
+        yield
+    except BaseException as error:
+        snapshots.save_end(error)
+        raise
+    snapshots.save_end(None)
+
+
+def run(first: str, *rest: str) -> object:
+    """Returns what keeps the program's variables alive."""
     sys.path[0] = str(Path.cwd() if first in ("-m", "-c") else Path(first).resolve().parent)
     sys.argv = [first, *rest[first in ("-m", "-c") :]]
     try:
         if first == "-m":
-            runpy.run_module(rest[0], run_name="__main__", alter_sys=True)
-        elif first == "-c":
-            exec(rest[0], {"__name__": "__main__"})
-        else:
-            runpy.run_path(first, run_name="__main__")
+            return runpy.run_module(rest[0], run_name="__main__", alter_sys=True)
+        if first == "-c":
+            variables = {"__name__": "__main__"}
+            exec(rest[0], variables)
+            return variables
+        return runpy.run_path(first, run_name="__main__")
     except SystemExit as stop:
         if stop.code:
             raise
+        return stop
 
 
 if __name__ == "__main__":
-    with {each.__name__: each for each in (tritonparse, torch, torch_stacks, proton, plain)}[sys.argv[1]](sys.argv[2]):
-        run(*sys.argv[3:])
+    modes = {each.__name__: each for each in (tritonparse, torch, torch_stacks, proton, plain, memory)}
+    with modes[sys.argv[1]](sys.argv[2]):
+        # The last snapshot should show what the program held, so its variables outlive the profiler.
+        kept_alive = run(*sys.argv[3:])

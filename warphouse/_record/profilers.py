@@ -15,7 +15,7 @@ from warphouse._record.selection import Pass, select
 from warphouse._wording.terminal import say
 
 # The first warms the compilers' caches for the rest. "plain" is the pass without a profiler.
-TOOLS = ("tritonparse", "nsys", "torch", "proton", "plain", "ncu")
+TOOLS = ("tritonparse", "nsys", "torch", "proton", "plain", "memory", "ncu")
 TIMELINE_TOOLS = ("nsys", "torch", "proton")
 ORIGINALS = ".originals"  # Reports for the GUIs, and logs. Ingest skips dot-folders.
 _CHANNELS = Path(__file__).parent.parent / "_export" / "sql" / "channels.sql"
@@ -41,6 +41,7 @@ _IN_PROCESS = {
     "torch": ("torch", _TORCH_TIMELINE),
     "proton": ("triton", "proton.chrome_trace"),
     "plain": ("torch", f"{ORIGINALS}/marks.json"),
+    "memory": ("torch", "memory.pickle"),
 }
 
 
