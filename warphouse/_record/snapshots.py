@@ -65,9 +65,9 @@ class Snapshots:
         """Starting the history starts CUDA, and the program may yet choose its GPUs or fork."""
 
         def start() -> None:
+            self._torch = torch
             torch.cuda.memory._record_memory_history(max_entries=_MOST_EVENTS)
             torch._C._cuda_attach_out_of_memory_observer(self._save_failure)
-            self._torch = torch
 
         torch.cuda._lazy_call(start)
 
