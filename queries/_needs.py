@@ -112,6 +112,12 @@ NEEDS = {
         "FROM memory_events WHERE allocated_bytes IS NOT NULL",
         "Capture with the PyTorch profiler, `profile_memory=True` and `with_stack=True`. Old versions give no totals.",
     ),
+    "allocation_history": Need(
+        "a history of GPU allocations with their stacks",
+        "SELECT run FROM _memory_blocks WHERE start_position IS NOT NULL AND stack_id IS NOT NULL "
+        "UNION ALL SELECT run FROM memory_events SEMI JOIN _stacks USING (run, source_id) WHERE address IS NOT NULL",
+        "Capture with `warphouse record --memory`, or with the PyTorch profiler, `profile_memory=True` and `with_stack=True`.",
+    ),
     "operators": Need(
         "operators that launch kernels",
         "FROM _operators WHERE launches > 0",

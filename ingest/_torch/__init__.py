@@ -3,4 +3,4 @@
 from warphouse.ingest import Tool
 
 TOOL = Tool("torch", "PyTorch profiler", priority=20, adds=("operators",))
-VERSION = 7  # Of its readers. Raise it when one of them gives other rows for the same bytes.
+VERSION = 8  # Of its readers. Raise it when one of them gives other rows for the same bytes.

@@ -111,6 +111,20 @@ def add_memory(events: list[Event], first_position: int, reader: EventReader[Eve
     )
 
 
+def add_failures(events: list[Event], reader: EventReader[Event], out: Output) -> None:
+    decoded = arguments(_Memory, events, reader, out)
+    events = [event for event, a in zip(events, decoded, strict=True) if a.device_type != _CPU]
+    decoded = [a for a in decoded if a.device_type != _CPU]
+    out.add(
+        "_memory_failures",
+        device=numbers([a.device for a in decoded]),
+        time_ns=reader.times([event.ts for event in events]),
+        requested_bytes=numbers([a.size for a in decoded]),
+        allocated_bytes=numbers([a.allocated for a in decoded]),
+        reserved_bytes=numbers([a.reserved for a in decoded]),
+    )
+
+
 def add_overhead(events: list[Event], reader: EventReader[Event], out: Output) -> None:
     """Kineto puts these on a track of their own, whose process is -1."""
     placed = [msgspec.structs.replace(event, pid=None, tid=None) if event.pid == -1 else event for event in events]

@@ -45,6 +45,8 @@ def _by_kind(reader: EventReader[Event]) -> defaultdict[str | None, list[Event]]
         for event in events:
             if event.name == "[memory]":  # An instant from Kineto, and a complete event from the Python exporter.
                 kinds["memory"].append(event)
+            elif event.name == "[OutOfMemory]":
+                kinds["failure"].append(event)
             elif event.ph == "X":
                 kinds[_KINDS.get(event.cat or "")].append(event)
             elif event.name == "thread_name":
@@ -91,6 +93,8 @@ class TorchTrace(Reader):
         host.add_ranges(kinds["range"], kinds["operator"], reader, out)
         host.add_python_calls(kinds["python"], reader, out)
         host.add_memory(kinds["memory"], part.start, reader, out)
+        if kinds["failure"]:
+            host.add_failures(kinds["failure"], reader, out)
         host.add_overhead(kinds["overhead"], reader, out)
         host.add_threads(kinds["thread"], reader, out)
         for category in sorted({event.cat or "" for event in kinds[None]}.difference(_REDUNDANT)):
