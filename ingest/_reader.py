@@ -25,6 +25,7 @@ _NCU_BANNER = re.compile(rb"==(?:PROF|WARNING)== ")
 # Each lists its readers in READERS, and they are asked in this order. Nsight's tables can stand anywhere in a file,
 # so looking for them takes longest.
 _BUILTIN_MODULES = (
+    "_allocator.snapshot",
     "_trial.variant",
     "_xla.xplane",
     "_xla.trace",

@@ -21,6 +21,7 @@ _BUILTIN_PACKAGES = (
     "_rocprofv3",
     "_rocprof",
     "_trial",
+    "_allocator",
 )
 
 

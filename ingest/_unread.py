@@ -35,11 +35,6 @@ _KNOWN = (
         "it is the table of PyTorch's key_averages(), which has no launches and counts a kernel's time under its "
         f"operator too. Save the profile with {_CHROME_TRACE}",
     ),
-    (
-        rb"\A\x80[\x02-\x05](?s:.{0,64})\x8c\x08segments(?s:.*)\x8c\x0csegment_type",
-        "it is a snapshot of PyTorch's allocator, which is not read. Profile with `profile_memory=True`, and save "
-        f"with {_CHROME_TRACE}",
-    ),
 )
 _PATTERNS = [(re.compile(pattern, re.IGNORECASE), advice) for pattern, advice in _KNOWN]
 

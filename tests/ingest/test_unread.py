@@ -1,6 +1,5 @@
 """Files of known profilers that are not read are named, with a remedy."""
 
-import pickle
 import sqlite3
 from contextlib import closing
 
@@ -23,7 +22,6 @@ FILES = {
     "text trace": (b"   Start  Duration   Grid Size   Block Size   Regs*\n", "nvprof"),
     "metrics": (b'"Device","Kernel","Invocations","Metric Name","Metric Description","Min"\n', "nvprof.*ncu"),
     "averages": (f"epoch 1\n{AVERAGES}".encode(), "key_averages.*export_chrome_trace"),
-    "allocator": (pickle.dumps({"segments": [{"segment_type": "large"}]}, 4), "profile_memory"),
     "perfetto": (PACKET * 5, "Perfetto"),
     "a mention": (b"\n\n\n\n\n\nRun nvprof, or print key_averages().table().\n", "no reader recognises"),
 }

@@ -29,6 +29,9 @@ other_work AS (
     SELECT source_id
     FROM holdings
     WHERE table_name IN ('copies', 'graph_launches', 'memory_events')
+    EXCEPT
+    -- An allocator snapshot has memory events, but is no timeline.
+    SELECT source_id FROM holdings WHERE table_name = 'memory_snapshots'
 ),
 
 code AS (
