@@ -10,7 +10,7 @@ export SRC
 
 ingest: $(VENV)/.core
 ifeq ($(SRC),)
-	@$(BIN)/warphouse ingest examples/layer-* examples/llama-* examples/two-ranks examples/vit-eager
+	@$(BIN)/warphouse ingest examples/layer-* examples/llama-* examples/out-of-memory examples/two-ranks examples/vit-eager
 	@$(BIN)/warphouse ingest examples/sampling --pattern '*/bsz{bsz}/{method}.*'
 	@$(BIN)/warphouse sql "FROM overview() WHERE run LIKE 'layer-%'"
 	@echo

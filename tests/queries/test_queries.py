@@ -139,16 +139,18 @@ def test_sql_from_a_file_standard_input_and_another_dialect(cli, small, tmp_path
 @pytest.fixture(scope="module")
 def all_examples(examples, tmp_path_factory):
     wh = warphouse.open(shutil.copytree(examples._backend.location, tmp_path_factory.mktemp("all") / "warehouse"))
-    wh.ingest(*EXAMPLES.glob("llama-*"), EXAMPLES / "two-ranks", EXAMPLES / "vit-eager")
+    wh.ingest(*EXAMPLES.glob("llama-*"), *(EXAMPLES / name for name in ("out-of-memory", "two-ranks", "vit-eager")))
     return wh
 
 
-@pytest.mark.parametrize("page", ["../README", "tutorial", "steps", "operators", "compare", "distributed", "fixes"])
+@pytest.mark.parametrize(
+    "page", ["../README", "tutorial", "steps", "operators", "compare", "distributed", "fixes", "memory"]
+)
 def test_a_page_prints_what_it_shows(all_examples, cli, page):
     blocks = [
         block
         for block in code_blocks(f"docs/{page}.md", "console")
-        if re.search("llama-|layer-|two-ranks|vit-eager", block)
+        if re.search("llama-|layer-|out-of-memory|two-ranks|vit-eager", block)
     ]
     assert blocks
     for block in blocks:

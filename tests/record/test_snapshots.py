@@ -131,4 +131,4 @@ def test_the_rank_that_died_is_ingested_beside_the_traces(record, wh, tmp_path):
     done = record(program, launcher="torchrun", options=["--tool", "torch", "--memory"])
     assert (done.returncode, POINTER in done.stderr) == (0, True), done.stderr
     assert live_blocks(tmp_path / "r") == {"memory.rank0.pickle": 2, "memory.rank1.pickle": 4}
-    assert rows(wh, "SELECT rank FROM memory_failures") == [(1,)]
+    assert rows(wh, "SELECT rank FROM memory_failures JOIN sources USING (source_id)") == [(1,)]
