@@ -44,7 +44,8 @@ class Profile(contextlib.nullcontext):
 profiler = types.SimpleNamespace(profile=Profile)
 memory = types.SimpleNamespace(_record_memory_history=lambda max_entries: None, _snapshot=snapshot)
 cuda = types.SimpleNamespace(
-    _lazy_call=queued.append, memory=memory, OutOfMemoryError=OutOfMemoryError, is_initialized=bool)
+    _lazy_call=queued.append, memory=memory, OutOfMemoryError=OutOfMemoryError, is_initialized=bool,
+    get_device_properties=lambda device: types.SimpleNamespace(name="Tiny", total_memory=SLOTS * SLOT))
 _C = types.SimpleNamespace(_cuda_attach_out_of_memory_observer=observers.append)"""
 TORCHRUN = """import os, subprocess, sys
 sys.exit(max([subprocess.call([sys.executable, sys.argv[1]], env=os.environ | {"RANK": rank}) for rank in "01"]))"""
@@ -111,6 +112,13 @@ assert (torch.settings, torch.observers) == ("own", [])
 kept = torch.Tensor()"""
     assert "failed" not in record(program).stderr
     assert live_blocks(tmp_path / "r") == {"memory.pickle": 1}
+
+
+@pytest.mark.usefixtures("without_ingest")
+def test_a_snapshot_has_the_size_of_the_gpu(record, tmp_path):
+    record(f"import torch\n{FAILS}")
+    snapshot = pickle.loads((tmp_path / "r/memory.pickle").read_bytes())
+    assert snapshot["deviceProperties"] == [{"id": 0, "name": "Tiny", "totalGlobalMem": 4 << 20}]
 
 
 def test_a_program_without_a_gpu_leaves_no_snapshot(record):

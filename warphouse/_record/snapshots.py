@@ -71,6 +71,17 @@ class Snapshots:
 
         torch.cuda._lazy_call(start)
 
+    def _take(self) -> dict[str, Any]:
+        """A snapshot with each GPU's size, in the form that a trace has. It tells a full GPU from a shared one."""
+        cuda = self._torch.cuda
+        snapshot: dict[str, Any] = cuda.memory._snapshot()
+        used = [device for device, events in enumerate(snapshot["device_traces"]) if events]
+        gpus = {device: cuda.get_device_properties(device) for device in used}
+        snapshot["deviceProperties"] = [
+            {"id": device, "name": gpu.name, "totalGlobalMem": gpu.total_memory} for device, gpu in gpus.items()
+        ]
+        return snapshot
+
     def _save_failure(self, *_: int) -> None:
         """The allocator calls this before it raises the error, so nothing has been released yet."""
         self._failures += 1
@@ -78,7 +89,7 @@ class Snapshots:
             return
         try:
             (self._originals / f"{self._out.stem}.failed").touch()
-            _save(self._torch.cuda.memory._snapshot(), self._out, self._originals)
+            _save(self._take(), self._out, self._originals)
         except OSError as error:  # It would take the place of the error that the program may be waiting to catch.
             print(f"warphouse: could not save the snapshot: {error}", file=sys.stderr)
 
@@ -86,7 +97,7 @@ class Snapshots:
         """`error` is what ended the program."""
         if self._torch is None:
             return
-        snapshot = self._torch.cuda.memory._snapshot()
+        snapshot = self._take()
         if self._out.exists():
             is_fatal = isinstance(error, self._torch.cuda.OutOfMemoryError)
             is_last_failure_saved = self._failures <= _MOST_SAVED_FAILURES
