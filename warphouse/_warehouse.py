@@ -290,22 +290,25 @@ class Warehouse:
         fail_above: float | None = None,
         step_ratio: float | None = None,
         kind: str | None = None,
+        max_memory_growth: float | None = None,
     ) -> Comparison:
         """How the step changed, and why. Each side is a run, or KEY=VALUE for all runs with that tag, as repeats.
 
         The gate fails if the step is over `max_slowdown` percent slower, or a kernel over `fail_above` percent, beyond
         noise. `step_ratio` is the new run's steps over the base run's, and is inferred if left out. `kind` is the kind
         of step. By default the rows are of the base's main kind, and the gate checks every kind that both sides have.
+        It also fails if the peak of memory is over `max_memory_growth` percent higher.
         """
         from warphouse._compare import judging
         from warphouse._sql import results
 
         with self._connect() as connection:
-            options = judging.Options(by, fail_above, max_slowdown, step_ratio, kind)
+            options = judging.Options(by, fail_above, max_slowdown, step_ratio, kind, max_memory_growth)
             judgement = judging.judge(connection, base, new, options)
-            statements = (judging.rows_sql(by), judging.KERNELS, judging.COSTS, judging.SETUPS)
+            statements = (judging.rows_sql(judgement.by), judging.KERNELS, judging.COSTS, judging.SETUPS)
             rows, kernels, costs, setups = (results.frame(results.execute(connection, sql)) for sql in statements)
-        return Comparison(rows, kernels, costs, setups, judgement.summary, judgement.failures)
+            memory = results.frame(results.execute(connection, judging.memory_sql(judgement)))
+        return Comparison(rows, kernels, costs, setups, judgement.summary, judgement.failures, memory)
 
     def trend(self, *, max_slowdown: float | None = None, since: str | None = None, **parameters: Any) -> Trend:
         """The query `trend` with these parameters, and its gate.

@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, TextIO
 import click
 
 from warphouse._cli.app import Format, app, open_warehouse, output_options, pairs, param_option
-from warphouse._compare.cells import COST_COLUMNS, KERNEL_COLUMNS, cost_cells, kernel_cells, largest_changes
+from warphouse._compare.cells import (
+    COST_COLUMNS,
+    KERNEL_COLUMNS,
+    MEMORY_COLUMNS,
+    cost_cells,
+    kernel_cells,
+    largest_changes,
+    memory_cells,
+)
 from warphouse._compare.results import LEVELS, GateFailure, exit_status
 from warphouse._wording.readable import heading, readable
 from warphouse._wording.terminal import inert, say
@@ -29,13 +37,19 @@ def _markdown_sentence(sentence: str) -> str:
     return "".join(piece if _CODE_SPAN.fullmatch(piece) else markdown_text(piece) for piece in pieces)
 
 
-def _write_for_people(judgement: Judgement, by: str, every_row: bool, chosen: Format, out: TextIO) -> None:
+def _write_for_people(judgement: Judgement, every_row: bool, chosen: Format, out: TextIO) -> None:
     from warphouse._cli.output import write_markdown
     from warphouse._cli.table import write_table
     from warphouse.queries._needs import NEEDS
 
-    rows = judgement.kernels if by == "kernel" else [row for row in judgement.costs if row["level"] == by]
-    columns, as_cells = (KERNEL_COLUMNS, kernel_cells) if by == "kernel" else (COST_COLUMNS, cost_cells)
+    by = judgement.by
+    columns: tuple[str, ...]
+    if by == "kernel":
+        rows, columns, as_cells = judgement.kernels, KERNEL_COLUMNS, kernel_cells
+    elif by == "memory":
+        rows, columns, as_cells = list(judgement.memory), MEMORY_COLUMNS, memory_cells
+    else:
+        rows, columns, as_cells = [row for row in judgement.costs if row["level"] == by], COST_COLUMNS, cost_cells
     cells = [as_cells(row) for row in (rows if every_row else largest_changes(rows))]
     for sentence in judgement.summary:
         print(f"- {_markdown_sentence(sentence)}" if chosen is Format.markdown else inert(sentence), file=out)
@@ -45,7 +59,7 @@ def _write_for_people(judgement: Judgement, by: str, every_row: bool, chosen: Fo
     elif cells:
         print(file=out)
         write_table(columns, cells, out)
-    notes = ["Times are per step."] if cells and (by != "kernel" or rows[0]["base_steps"]) else []
+    notes = ["Times are per step."] if cells and by != "memory" and (by != "kernel" or rows[0]["base_steps"]) else []
     if by == "module" and all(row["name"] is None for row in rows):
         notes.append(f"Neither side names a module. {NEEDS['modules'].remedy}")
     if len(cells) < len(rows):
@@ -79,6 +93,12 @@ def _close_gate(failures: tuple[GateFailure, ...]) -> None:
     help="Exit with 1 if a kernel is over this much slower, or with 3 if that is within the noise.",
 )
 @click.option(
+    "--max-memory-growth",
+    type=click.FloatRange(0),
+    metavar="PERCENT",
+    help="Exit with 1 if the peak of memory is over this much higher, or with 3 if a peak is in doubt.",
+)
+@click.option(
     "--step-ratio",
     type=click.FloatRange(0, min_open=True),
     metavar="X",
@@ -93,6 +113,7 @@ def compare(
     by: str,
     max_slowdown: float | None,
     fail_above: float | None,
+    max_memory_growth: float | None,
     step_ratio: float | None,
     kind: str | None,
     every_row: bool,
@@ -100,7 +121,7 @@ def compare(
     output: Path | None,
     warehouse: str | None,
 ) -> None:
-    """Say how the step changed, and why.
+    """Say how the step and the peak of memory changed, and why.
 
     BASE and NEW are each a run, or KEY=VALUE for all runs with that tag, as repeats.
     """
@@ -109,12 +130,14 @@ def compare(
 
     chosen = choose_format(format, output)
     with open_warehouse(warehouse)._connect() as connection:
-        judgement = judge(connection, base, new, Options(by, fail_above, max_slowdown, step_ratio, kind))
+        judgement = judge(
+            connection, base, new, Options(by, fail_above, max_slowdown, step_ratio, kind, max_memory_growth)
+        )
         if chosen in (Format.table, Format.markdown):
             with opened(output) as out:
-                _write_for_people(judgement, by, every_row, chosen, out)
+                _write_for_people(judgement, every_row, chosen, out)
         else:
-            write_result(connection, rows_sql(by), chosen, output)
+            write_result(connection, rows_sql(judgement.by), chosen, output)
             for doubt in judgement.on_gate:
                 say(f"warning: {doubt}")
     _close_gate(judgement.failures)

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from warphouse._compare import findings, gates, host_speed, leftovers, story
+from warphouse._compare import findings, gates, host_speed, leftovers, memory, story
 from warphouse._compare.certainty import Pairing, is_host_evenly_slower
 from warphouse._compare.findings import Row
 from warphouse._compare.gates import Measured
 from warphouse._compare.kinds import Kinds, kinds_of_sides
 from warphouse._compare.lateness import waiting_sentence
 from warphouse._compare.results import LEVELS, GateFailure, check_percent
-from warphouse._sql.results import dicts, run_together
+from warphouse._sql.results import dicts, execute, run_together
 from warphouse._trial.results import UNTRUSTED
 from warphouse.errors import MissingDataError, UsageError, _unknown
 from warphouse.queries._library import call, check_needs, find, runs_of_side
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 KERNELS = "FROM memory.main.compared_kernels"
 COSTS = "FROM memory.main.compared_costs"
 SETUPS = "FROM memory.main.compared_setups"
+MEMORY = "FROM memory.main.compared_memory"
 
 _TOTAL = Path(__file__).with_name("total.sql")
 _KERNELS_AFTER_STEP = 3  # How many sentences on kernels follow the step's.
@@ -38,6 +40,7 @@ class Options(NamedTuple):
     max_slowdown: float | None = None
     step_ratio: float | None = None
     kind: str | None = None
+    max_memory_growth: float | None = None
 
 
 class Judgement(NamedTuple):
@@ -49,14 +52,23 @@ class Judgement(NamedTuple):
     on_host: list[str]
     on_gate: list[str]
     failures: tuple[GateFailure, ...]
+    by: str  # The level of the rows. It is `memory` if the sides have nothing else to compare.
+    memory: Sequence[Row] = ()
+    on_memory: Sequence[str] = ()
 
     @property
     def summary(self) -> tuple[str, ...]:
-        return (*self.on_setups, *self.on_step, *self.on_kernels, *self.on_host, *self.on_gate)
+        return (*self.on_setups, *self.on_step, *self.on_kernels, *self.on_host, *self.on_memory, *self.on_gate)
+
+
+class _UntimedError(MissingDataError):
+    """A side has no times, as a run of allocator snapshots does."""
 
 
 def rows_sql(by: str) -> str:
     """SQL for the rows at one level, once `judge` has run."""
+    if by == "memory":
+        return MEMORY
     return KERNELS if by == "kernel" else f"SELECT * EXCLUDE (level) {COSTS} WHERE level = {literal(by)}"
 
 
@@ -65,6 +77,7 @@ def _check(options: Options) -> None:
         raise _unknown("level", options.by, LEVELS)
     check_percent("--fail-above", options.fail_above)
     check_percent("--max-slowdown", options.max_slowdown)
+    check_percent("--max-memory-growth", options.max_memory_growth)
     if options.step_ratio is not None and not 0 < options.step_ratio < math.inf:
         raise UsageError(f"--step-ratio is a number above 0, not {options.step_ratio}")
 
@@ -90,7 +103,7 @@ def _keep_rows(pairing: Pairing, kinds: Kinds, options: Options, runs: list[str]
     no_steps, no_times = _lack(connection, "compare_steps", runs), _lack(connection, "compare", runs)
     if options.kind is not None and not kinds.compared:
         raise MissingDataError(f"both sides need steps of the kind {options.kind!r}, but {kinds.listing}")
-    if options.by != "kernel" and (no_steps or kinds.are_unlike):
+    if options.by not in ("kernel", "memory") and (no_steps or kinds.are_unlike):
         raise no_steps or MissingDataError(f"{kinds.sentences()[0]} Only their kernels can be compared.")
     of_kernels = pairing.arguments | {"step_ratio": options.step_ratio}
     keep_costs = _keeping(COSTS, "compare_steps", pairing.arguments | {"level": "all"}, has_data=not no_steps)
@@ -99,7 +112,7 @@ def _keep_rows(pairing: Pairing, kinds: Kinds, options: Options, runs: list[str]
     run_together(connection, keep_kernels, f"{keep_costs}; {keep_setups}")
     costs, kernels, setups = (dicts(connection, rows) for rows in (COSTS, KERNELS, SETUPS))
     if no_times and not costs:
-        raise no_times
+        raise _UntimedError(str(no_times))
     return [costs, kernels, setups]
 
 
@@ -155,14 +168,10 @@ def _refuse_untrusted(connection: DuckDBPyConnection, runs: list[str]) -> None:
             )
 
 
-def judge(connection: DuckDBPyConnection, base: str, new: str, options: Options) -> Judgement:
-    _check(options)
-    base_runs, new_runs = runs_of_side(connection, base), runs_of_side(connection, new)
-    runs = [*base_runs, *new_runs]
-    refuse_mixed(connection, runs)
-    _refuse_untrusted(connection, runs)
-    pairing, kinds = Pairing(connection, base, new, options.kind), kinds_of_sides(connection, base, new, options.kind)
-    costs, kernels, setups = _keep_rows(pairing, kinds, options, runs)
+def _judge_times(pairing: Pairing, base_runs: list[str], new_runs: list[str], options: Options) -> Judgement:
+    connection, base, new, _ = pairing
+    kinds = kinds_of_sides(connection, base, new, options.kind)
+    costs, kernels, setups = _keep_rows(pairing, kinds, options, [*base_runs, *new_runs])
 
     if costs:
         main = _of_steps(pairing, kinds, costs, kernels)
@@ -192,5 +201,45 @@ def judge(connection: DuckDBPyConnection, base: str, new: str, options: Options)
     if costs and kinds.compared:
         on_host = host_speed.sentences(connection, base_runs, new_runs, kinds.compared, setups)
     return Judgement(
-        kernels, costs, on_setups, on_step, _on_kernels(costs, kernels), on_host, on_gate, distinct_failures
+        kernels, costs, on_setups, on_step, _on_kernels(costs, kernels), on_host, on_gate, distinct_failures, options.by
     )
+
+
+def _without_times(lack: MissingDataError, options: Options) -> Judgement:
+    has_gate = options.max_slowdown is not None or options.fail_above is not None
+    failures = (gates.incomparable(str(lack)),) if has_gate else ()
+    return Judgement(
+        [], [], [], ["A side has no kernel times, so only memory is compared."], [], [], [], failures, "memory"
+    )
+
+
+def judge(connection: DuckDBPyConnection, base: str, new: str, options: Options) -> Judgement:
+    _check(options)
+    base_runs, new_runs = runs_of_side(connection, base), runs_of_side(connection, new)
+    runs = [*base_runs, *new_runs]
+    refuse_mixed(connection, runs)
+    _refuse_untrusted(connection, runs)
+    no_memory = _lack(connection, "compare_memory", runs)
+    if no_memory and options.by == "memory":
+        raise no_memory
+    try:
+        judgement = _judge_times(Pairing(connection, base, new, options.kind), base_runs, new_runs, options)
+    except _UntimedError as no_times:
+        if no_memory:
+            raise (no_times if options.max_memory_growth is None else no_memory) from None
+        judgement = _without_times(no_times, options)
+
+    rows = []
+    if not no_memory:
+        execute(connection, _keeping(MEMORY, "compare_memory", {"base": base, "new": new}))
+        rows = dicts(connection, MEMORY)
+    failures = judgement.failures
+    if (percent := options.max_memory_growth) is not None:
+        failure = gates.incomparable(str(no_memory)) if no_memory else memory.gate(rows, percent)
+        failures += (failure,) if failure else ()
+    return judgement._replace(memory=rows, on_memory=memory.sentences(rows), failures=failures)
+
+
+def memory_sql(judgement: Judgement) -> str:
+    """SQL for the rows of `compare_memory`, or for its columns alone if a side has no memory events."""
+    return MEMORY if judgement.memory else f"{call('compare_memory', {'base': None, 'new': None})} LIMIT 0"

@@ -6,7 +6,15 @@ from collections.abc import Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from warphouse._compare.cells import COST_COLUMNS, KERNEL_COLUMNS, cost_cells, kernel_cells, largest_changes
+from warphouse._compare.cells import (
+    COST_COLUMNS,
+    KERNEL_COLUMNS,
+    MEMORY_COLUMNS,
+    cost_cells,
+    kernel_cells,
+    largest_changes,
+    memory_cells,
+)
 from warphouse._wording.readable import heading, readable
 from warphouse._wording.short_names import distinct_labels
 
@@ -43,9 +51,13 @@ def comparison_html(comparison: Comparison) -> str:
         parts.append(_table(KERNEL_COLUMNS, [kernel_cells(row) for row in shown]))
         if any(row["base_steps"] for row in shown):
             parts.append("<p>Times are per step, but totals for kernels that run only outside the steps.</p>")
+    elif shown and "delta_bytes" in comparison.rows.columns:
+        parts.append(_table(MEMORY_COLUMNS, [memory_cells(row) for row in shown]))
     elif shown:
         parts.append(_table(COST_COLUMNS, [cost_cells(row) for row in shown]))
     if len(shown) < len(rows):
         parts.append(f"<p>Only the largest clear changes are shown: {len(shown)} of {len(rows):,} rows.</p>")
-    parts.append("<p>See <code>.rows</code>, <code>.kernels</code>, <code>.costs</code> and <code>.setups</code>.</p>")
+    parts.append(
+        "<p>See <code>.rows</code>, <code>.kernels</code>, <code>.costs</code>, <code>.memory</code> and <code>.setups</code>.</p>"
+    )
     return f'<div class="{_PLAIN_TEXT}">{"".join(parts)}</div>'

@@ -11,16 +11,16 @@ from warphouse.errors import UsageError
 if TYPE_CHECKING:
     import polars as pl
 
-LEVELS = ("kernel", "step", "phase", "module", "operator", "category")
+LEVELS = ("kernel", "step", "phase", "module", "operator", "category", "memory")
 _FAILED, _UNDECIDED = 1, 3  # Exit statuses.
 
 
 @dataclass(frozen=True)
 class GateFailure:
-    """One rule that the new run broke. It is `undecided` if a slowdown is over the limit but not established."""
+    """One rule that the new run broke. It is `undecided` if a change is over the limit but not established."""
 
-    rule: Literal["slowdown", "slower_kernels", "incomparable", "undecided"]
-    names: tuple[str, ...]  # The kernels that broke it, worst first.
+    rule: Literal["slowdown", "slower_kernels", "memory_growth", "incomparable", "undecided"]
+    names: tuple[str, ...]  # The kernels that broke it, or the lines whose memory grew, worst first.
     message: str
 
 
@@ -66,6 +66,7 @@ class Comparison(_Gated):
     setups: pl.DataFrame  # The rows of `compare_setups`: how the sides differ in GPU, tool, shapes or ranks.
     summary: tuple[str, ...]  # The story, in sentences.
     failures: tuple[GateFailure, ...]  # Empty if the gate passed, or if no limit was given.
+    memory: pl.DataFrame  # The rows of `compare_memory`. Empty if a run has no memory events.
 
     def _repr_html_(self) -> str:
         from warphouse._compare.notebook import comparison_html

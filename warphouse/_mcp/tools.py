@@ -57,9 +57,10 @@ def query(connection: DuckDBPyConnection, name: str, parameters: dict[str, Any])
 
 def compare(connection: DuckDBPyConnection, base: str, new: str, by: str) -> Answer:
     judgement = judging.judge(connection, base, new, judging.Options(by))
-    answer = fetch(connection, f"{judging.rows_sql(by)} ORDER BY abs(delta_ns) DESC", rows=_COMPARED_ROWS)
+    change = "delta_bytes" if judgement.by == "memory" else "delta_ns"
+    answer = fetch(connection, f"{judging.rows_sql(judgement.by)} ORDER BY abs({change}) DESC", rows=_COMPARED_ROWS)
     answer.summary = judgement.summary
-    source = "compare" if by == "kernel" else "compare_steps"
+    source = {"kernel": "compare", "memory": "compare_memory"}.get(judgement.by, "compare_steps")
     answer.notes.append(f"The rows are from the query {source}, largest change first. The tool schema explains them.")
     return answer
 

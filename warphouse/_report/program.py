@@ -69,6 +69,7 @@ def story(judgement: Judgement) -> list[Sentence]:
         *(Sentence(text, ("costs", "compare") if judgement.costs else ("compare",)) for text in judgement.on_step),
         *(Sentence(text, ("compare",)) for text in judgement.on_kernels),
         *map(Sentence, judgement.on_host),
+        *(Sentence(text, ("memory",)) for text in judgement.on_memory),
     ]
 
 
