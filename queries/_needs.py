@@ -32,6 +32,7 @@ _TIMED = (
     "SELECT run FROM _sources WHERE duration_ns IS NOT NULL "
     "UNION ALL SELECT run FROM _kernel_totals WHERE duration_ns IS NOT NULL"
 )
+_WORK = f"{_TIMED} UNION ALL SELECT run FROM graph_launches UNION ALL SELECT run FROM copies"
 # As lists, so that a pattern is tried on each name once, and not on every row.
 _METRIC_NAMES = (
     "SELECT run, list(name) AS names FROM (SELECT DISTINCT run, name FROM metrics WHERE value IS NOT NULL) GROUP BY run"
@@ -49,9 +50,8 @@ def _metric(what: str, pattern: str, option: str) -> Need:
 NEEDS = {
     "launches": Need("kernel launches", "FROM _sources WHERE launch_count > 0", _NSYS),
     "times": Need("kernel times", _TIMED, _NSYS),
-    "work": Need(
-        "kernel times", f"{_TIMED} UNION ALL SELECT run FROM graph_launches UNION ALL SELECT run FROM copies", _NSYS
-    ),
+    "work": Need("kernel times", _WORK, _NSYS),
+    "work_or_memory": Need("kernel times", f"{_WORK} UNION ALL SELECT run FROM memory_events", _NSYS),
     "timeline": Need(
         "a timeline",
         "SELECT run FROM _sources WHERE start_ns IS NOT NULL UNION ALL SELECT run FROM graph_launches",

@@ -22,7 +22,7 @@ from warphouse.schema._definitions import (
     tables,
     views,
 )
-from warphouse.schema._durations import duration_macro
+from warphouse.schema._durations import duration_macro, size_macro
 from warphouse.schema._statements import (
     UNBOUND,
     category_statements,
@@ -198,6 +198,7 @@ def empty_catalog(queries: Collection[Definition], descriptions: str) -> Iterato
         yield point_at_files(table.name, [])
         yield from _view(table, f"FROM {PRIVATE}._files_{table.name}")
     yield duration_macro()
+    yield size_macro()
     for macro in scalar_macros():
         head, parting, body = macro.sql.partition(") AS")
         yield head + parting + _inlined(body)

@@ -75,6 +75,10 @@ SELECT kind, at_stake_ns, share_pct, causes, concat(
 FROM in_steps, _finding_limits
 WHERE kind = 'step'
 
+-- What is wrong with the memory.
+UNION ALL BY NAME
+FROM _memory_findings($run)
+
 -- What to fix first.
 UNION ALL BY NAME
 SELECT kind, at_stake_ns, share_pct, causes, format(

@@ -34,6 +34,7 @@ _EVIDENCE = {
     "slow link": ("collectives",),
     "fix": ("costs",),
     "operator": ("operators",),
+    **dict.fromkeys(("out of memory", "caught failure", "leak", "near limit", "fragmentation", "memory"), ("memory",)),
 }
 
 

@@ -7,12 +7,11 @@ from decimal import Decimal
 from typing import Any
 
 from warphouse._wording.short_names import short_name
-from warphouse.schema._durations import ROUNDS_TO_ONE, TIME_UNITS
+from warphouse.schema._durations import ROUNDS_TO_ONE, SIZE_UNITS, TIME_UNITS
 
 _INSTANTS = re.compile(r"(^|_)(start|end|time)_ns$")
 _NUMBERED = re.compile(r"(^|_)(id|line|seq|number|stream|bin|rank|device|step|position)$")
 _LEAST_FACTOR = 1.95  # From here on, a factor reads better than a percentage.
-_SIZES = ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "B"))
 _COUNTS = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"), (1, ""))
 
 
@@ -75,7 +74,7 @@ def readable(column: str, value: Any) -> str:
     if column.endswith("_ns"):
         return duration(number)
     if column.endswith(("_bytes", "bytes_per_s")):
-        return _scaled(number, _SIZES) + "/s" * column.endswith("_s")
+        return _scaled(number, SIZE_UNITS) + "/s" * column.endswith("_s")
     if column.endswith("_per_s"):
         return f"{_scaled(number, _COUNTS)}/s"
     if column.endswith("_pct"):
