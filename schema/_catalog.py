@@ -40,7 +40,7 @@ _COMMENT = "\n-- "
 _QUOTED = r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/"""
 _CALL_OR_BRACKET = re.compile(rf"{_QUOTED}|(?<![\w.$])(?P<name>\w+)\s*\(|(?P<bracket>[()])", re.DOTALL)
 _PLACEHOLDER = re.compile(rf"{_QUOTED}|\$(?P<name>\w+)(?P<cast>::JSON)?|(?P<home>{_HOME})", re.DOTALL)
-_GENERATED_MACROS = ("_category", "_duration", "_tagged_runs", "_built_in_descriptions", "_saved_descriptions")
+_GENERATED_MACROS = ("_category", "_duration", "_size", "_tagged_runs", "_built_in_descriptions", "_saved_descriptions")
 
 
 def mark_of(warehouse_id: int) -> str:

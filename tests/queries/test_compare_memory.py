@@ -1,0 +1,152 @@
+"""The peak of memory in `compare` and its gate, and the findings on memory."""
+
+import pickle
+
+import pytest
+from click.testing import CliRunner
+from traces import launch, memory, span, trace
+
+import warphouse
+from warphouse._cli.app import app
+from warphouse.errors import MissingDataError
+
+MB = 1_024_000  # A multiple of the allocator's 512 bytes, so that no size is rounded.
+
+
+def snapshot(path, held, *, folder="/a", cached=0, refused=0, dropped=0):
+    """Each of `held` is (line, MB), and is never released. `dropped` events are cut from the history's start."""
+    reserved = (sum(size for _, size in held) + cached) * MB
+    start = address = 1 << 40
+    events, blocks = [{"action": "segment_alloc", "addr": start, "size": reserved, "frames": []}], []
+    for line, size in held:
+        frames = [{"filename": f"{folder}/train.py", "line": line, "name": "main"}]
+        events.append({"action": "alloc", "addr": address, "size": size * MB, "frames": frames})
+        sizes = {"size": size * MB, "requested_size": size * MB}
+        blocks.append({"address": address, "state": "active_allocated", "frames": frames} | sizes)
+        address += size * MB
+    if cached:
+        blocks.append({"address": address, "state": "inactive", "size": cached * MB, "requested_size": 0, "frames": []})
+    if refused:
+        events.append({"action": "oom", "size": refused * MB, "device_free": 0, "frames": frames})
+    timed = [event | {"stream": 0, "time_us": 1000 + place} for place, event in enumerate(events)]
+    segment = {"device": 0, "address": start, "total_size": reserved, "stream": 0, "segment_type": "large"}
+    segment |= {"is_expandable": False, "segment_pool_id": (0, 0), "blocks": blocks}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(pickle.dumps({"segments": [segment], "device_traces": [timed[dropped:]]}))
+
+
+def traced(path, size, line, rank=0, **header):
+    events = [span("python_function", f"train.py({line}): main", 0, 50), span("cpu_op", "aten::empty", 5, 10)]
+    events += [*launch("gemm", 20, 30, 10), memory(10, size, 16, 1000 + size)]
+    trace(path, events, rank=rank, **header)
+
+
+@pytest.fixture(scope="module")
+def house(tmp_path_factory):
+    root = tmp_path_factory.mktemp("memory")
+    usual = [(10, 100), (11, 200), (12, 700)]
+    snapshot(root / "base" / "m.pickle", usual)
+    snapshot(root / "moved" / "m.pickle", [(11, 100), (12, 500), (13, 700)], folder="/b")
+    snapshot(root / "inserted" / "m.pickle", [(10, 50), (11, 100), (12, 200), (13, 700)])
+    snapshot(root / "unclear" / "m.pickle", [(20, 100), (21, 60), (22, 300), (23, 700)])
+    snapshot(root / "failed" / "m.pickle", usual[:2], refused=700)
+    snapshot(root / "cut" / "m.pickle", usual[:2], dropped=2)
+    snapshot(root / "cached" / "m.pickle", usual, cached=1500)
+    snapshot(root / "leaking" / "m.pickle", [(10, 100), *[(11, 40)] * 8])
+    for run, sizes in {"ranks": (9000, 1000), "ranks-grown": (9000, 3000)}.items():
+        for rank, size in enumerate(sizes):
+            traced(root / run / f"{rank}.json", size, line=len(run), rank=rank)
+    traced(root / "full" / "t.json", 8500, 1, deviceProperties=[{"id": 0, "name": "G", "totalGlobalMem": 10_000}])
+    trace(root / "plain" / "t.json", launch("gemm", 20, 30, 10))
+    opened = warphouse.open(tmp_path_factory.mktemp("warehouse"))
+    opened.ingest(root, pattern="{name}/*", run="{name}")
+    return opened
+
+
+def held_rows(found):
+    rows = found.memory.filter(kind="held").select("base_python_line", "python_line", "delta_bytes").rows()
+    return {(*(name and name.rpartition("train.py")[2] for name in names), delta / MB) for *names, delta in rows}
+
+
+def test_a_line_that_moved_keeps_its_row_and_breaks_the_gate(house):
+    found = house.compare("base", "moved", max_memory_growth=29)
+    assert held_rows(found) == {
+        ("(10): main", "(11): main", 0),
+        ("(11): main", "(12): main", 300),
+        ("(12): main", "(13): main", 0),
+    }
+    assert "The peak of memory is 30% higher (1.02 GB→1.33 GB)." in found.summary
+    assert [(failure.rule, len(failure.names)) for failure in found.failures] == [("memory_growth", 1)]
+    assert found.rows.equals(found.memory)
+    assert house.compare("base", "moved", max_memory_growth=30).passed
+
+
+def test_an_inserted_line_is_the_only_new_one(house):
+    assert {row for row in held_rows(house.compare("base", "inserted")) if row[2]} == {(None, "(10): main", 50)}
+
+
+def test_lines_that_cannot_be_told_apart_share_a_row(house):
+    changed = {row for row in held_rows(house.compare("base", "unclear")) if row[2]}
+    assert changed == {("(11): main", "(21, 22): main", 160)}
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "status", "said"),
+    [
+        ("base", "failed", 1, "new side ran out of memory"),
+        ("base", "cut", 3, "new side has only a part of its history"),
+        ("failed", "base", 3, "base ran out of memory"),
+        ("base", "ranks", 3, "new side has only a part of its history"),
+        ("ranks", "plain", 1, "the run 'plain' has none"),
+        ("ranks", "ranks-grown", 1, "on rank 1 went 2 kB→4 kB"),
+    ],
+)
+def test_what_the_gate_does_not_pass(house, base, new, status, said):
+    found = house.compare(base, new, max_memory_growth=10)
+    assert found.exit_status == status
+    assert said in found.failures[0].message
+
+
+def test_repeats_are_averaged(house):
+    for run in ("moved", "inserted"):
+        house.tag(run, side="new")
+    rows = house.query("compare_memory", base="base", new="side=new")
+    assert rows["new_bytes"][0] == rows["new_bytes"][1:].sum() == (1300 + 1050) * MB / 2
+    changes = rows.filter(kind="held")["delta_bytes"].to_list()
+    assert sorted(filter(None, changes)) == [25 * MB, 150 * MB]
+
+
+def test_snapshots_do_not_pass_a_gate_on_time(house):
+    assert house.compare("base", "moved", max_slowdown=5).failures[0].rule == "incomparable"
+    with pytest.raises(MissingDataError, match="'plain' has none"):
+        house.compare("base", "plain", max_memory_growth=5)
+
+
+def test_the_command_prints_the_lines_and_gates(house):
+    arguments = ["compare", "base", "moved", "--max-memory-growth", "5", "--format", "table"]
+    result = CliRunner().invoke(app, [*arguments, "--warehouse", str(house.path)])
+    assert result.exit_code == 1
+    assert "train.py(12): main` (+307 MB)" in result.output
+
+
+@pytest.mark.parametrize(
+    ("run", "kinds", "said"),
+    [
+        ("base", ["memory"], "peaks at 1.02 GB"),
+        ("failed", ["out of memory", "memory"], "on a request for 717 MB"),
+        ("cached", ["fragmentation", "memory"], "reserved 2.56 GB for a peak of 1.02 GB"),
+        ("leaking", ["leak", "memory"], "grows by 41 MB a step"),
+        ("full", ["near limit", "kernel"], "95% of its 10 kB"),
+    ],
+)
+def test_findings_on_memory(house, run, kinds, said):
+    found = house.query("findings", run=run)
+    assert found["kind"].to_list() == kinds
+    assert said in found["finding"][0]
+
+
+def test_a_report_tells_of_a_failure_and_of_the_peak_s_change(house, tmp_path):
+    house.report("failed", base="base", path=tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "ran out of memory on a request" in page
+    assert "The recorded peak of memory" in page
