@@ -3,11 +3,9 @@
 import pickle
 
 import pytest
-from click.testing import CliRunner
 from traces import launch, memory, span, trace
 
 import warphouse
-from warphouse._cli.app import app
 from warphouse.errors import MissingDataError
 
 MB = 1_024_000  # A multiple of the allocator's 512 bytes, so that no size is rounded.
@@ -109,7 +107,7 @@ def test_what_the_gate_does_not_pass(house, base, new, status, said):
 
 def test_repeats_are_averaged(house):
     for run in ("moved", "inserted"):
-        house.tag(run, side="new")
+        house.tag(run, {"side": "new"})
     rows = house.query("compare_memory", base="base", new="side=new")
     assert rows["new_bytes"][0] == rows["new_bytes"][1:].sum() == (1300 + 1050) * MB / 2
     changes = rows.filter(kind="held")["delta_bytes"].to_list()
@@ -122,11 +120,11 @@ def test_snapshots_do_not_pass_a_gate_on_time(house):
         house.compare("base", "plain", max_memory_growth=5)
 
 
-def test_the_command_prints_the_lines_and_gates(house):
+def test_the_command_prints_the_lines_and_gates(house, cli):
     arguments = ["compare", "base", "moved", "--max-memory-growth", "5", "--format", "table"]
-    result = CliRunner().invoke(app, [*arguments, "--warehouse", str(house.path)])
-    assert result.exit_code == 1
-    assert "train.py(12): main` (+307 MB)" in result.output
+    result = cli(*arguments, on=house)
+    assert result.returncode == 1
+    assert "train.py(12): main` (+307 MB)" in result.stdout
 
 
 @pytest.mark.parametrize(
@@ -146,7 +144,7 @@ def test_findings_on_memory(house, run, kinds, said):
 
 
 def test_a_report_tells_of_a_failure_and_of_the_peak_s_change(house, tmp_path):
-    house.report("failed", base="base", path=tmp_path / "report.html")
+    house.report("base", "failed", output=tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "ran out of memory on a request" in page
     assert "The recorded peak of memory" in page
