@@ -1,36 +1,32 @@
 """The peak of memory in `compare` and its gate, and the findings on memory."""
 
-import pickle
-
 import pytest
+from snapshots import MIB, Allocator, write_snapshot
 from traces import launch, memory, span, trace
 
 import warphouse
 from warphouse.errors import MissingDataError
 
-MB = 1_024_000  # A multiple of the allocator's 512 bytes, so that no size is rounded.
 
-
-def snapshot(path, held, *, folder="/a", cached=0, refused=0, dropped=0):
-    """Each of `held` is (line, MB), and is never released. `dropped` events are cut from the history's start."""
-    reserved = (sum(size for _, size in held) + cached) * MB
-    start = address = 1 << 40
-    events, blocks = [{"action": "segment_alloc", "addr": start, "size": reserved, "frames": []}], []
+def snapshot(path, held, *, folder="/a", cached=(), refused=0, max_entries=None):
+    """Each of `held` is (line, MiB), and is never released. Blocks of the `cached` sizes come and go before."""
+    gpu = Allocator()
+    for line, size in enumerate(cached):
+        gpu.free(gpu.alloc(size * MIB, f"{folder}/train.py({line}): warm_up"))
     for line, size in held:
-        frames = [{"filename": f"{folder}/train.py", "line": line, "name": "main"}]
-        events.append({"action": "alloc", "addr": address, "size": size * MB, "frames": frames})
-        sizes = {"size": size * MB, "requested_size": size * MB}
-        blocks.append({"address": address, "state": "active_allocated", "frames": frames} | sizes)
-        address += size * MB
-    if cached:
-        blocks.append({"address": address, "state": "inactive", "size": cached * MB, "requested_size": 0, "frames": []})
+        gpu.alloc(size * MIB, f"{folder}/train.py({line}): main")
     if refused:
-        events.append({"action": "oom", "size": refused * MB, "device_free": 0, "frames": frames})
-    timed = [event | {"stream": 0, "time_us": 1000 + place} for place, event in enumerate(events)]
-    segment = {"device": 0, "address": start, "total_size": reserved, "stream": 0, "segment_type": "large"}
-    segment |= {"is_expandable": False, "segment_pool_id": (0, 0), "blocks": blocks}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(pickle.dumps({"segments": [segment], "device_traces": [timed[dropped:]]}))
+        gpu.fail(refused * MIB, f"{folder}/train.py(12): main")
+    write_snapshot(path, gpu, max_entries=max_entries)
+
+
+def leaking(path):
+    gpu = Allocator()
+    for _ in range(8):
+        temporary = gpu.alloc(100 * MIB, "train.py(10): main")
+        gpu.alloc(40 * MIB, "train.py(11): main")
+        gpu.free(temporary)
+    write_snapshot(path, gpu)
 
 
 def traced(path, size, line, rank=0, **header):
@@ -48,9 +44,10 @@ def house(tmp_path_factory):
     snapshot(root / "inserted" / "m.pickle", [(10, 50), (11, 100), (12, 200), (13, 700)])
     snapshot(root / "unclear" / "m.pickle", [(20, 100), (21, 60), (22, 300), (23, 700)])
     snapshot(root / "failed" / "m.pickle", usual[:2], refused=700)
-    snapshot(root / "cut" / "m.pickle", usual[:2], dropped=2)
-    snapshot(root / "cached" / "m.pickle", usual, cached=1500)
-    snapshot(root / "leaking" / "m.pickle", [(10, 100), *[(11, 40)] * 8])
+    snapshot(root / "cut" / "m.pickle", usual[:2], max_entries=1)
+    snapshot(root / "cached" / "m.pickle", usual, cached=(500, 600, 690))
+    snapshot(root / "again" / "m.pickle", [(11, 100), (12, 250), (13, 700)], folder="/c")
+    leaking(root / "leaking" / "m.pickle")
     for run, sizes in {"ranks": (9000, 1000), "ranks-grown": (9000, 3000)}.items():
         for rank, size in enumerate(sizes):
             traced(root / run / f"{rank}.json", size, line=len(run), rank=rank)
@@ -63,7 +60,7 @@ def house(tmp_path_factory):
 
 def held_rows(found):
     rows = found.memory.filter(kind="held").select("base_python_line", "python_line", "delta_bytes").rows()
-    return {(*(name and name.rpartition("train.py")[2] for name in names), delta / MB) for *names, delta in rows}
+    return {(*(name and name.rpartition("train.py")[2] for name in names), delta / MIB) for *names, delta in rows}
 
 
 def test_a_line_that_moved_keeps_its_row_and_breaks_the_gate(house):
@@ -73,7 +70,7 @@ def test_a_line_that_moved_keeps_its_row_and_breaks_the_gate(house):
         ("(11): main", "(12): main", 300),
         ("(12): main", "(13): main", 0),
     }
-    assert "The peak of memory is 30% higher (1.02 GB→1.33 GB)." in found.summary
+    assert "The peak of memory is 30% higher (1.05 GB→1.36 GB)." in found.summary
     assert [(failure.rule, len(failure.names)) for failure in found.failures] == [("memory_growth", 1)]
     assert found.rows.equals(found.memory)
     assert house.compare("base", "moved", max_memory_growth=30).passed
@@ -106,12 +103,12 @@ def test_what_the_gate_does_not_pass(house, base, new, status, said):
 
 
 def test_repeats_are_averaged(house):
-    for run in ("moved", "inserted"):
+    for run in ("moved", "again"):
         house.tag(run, {"side": "new"})
     rows = house.query("compare_memory", base="base", new="side=new")
-    assert rows["new_bytes"][0] == rows["new_bytes"][1:].sum() == (1300 + 1050) * MB / 2
+    assert rows["new_bytes"][0] == rows["new_bytes"][1:].sum() == (1300 + 1050) * MIB / 2
     changes = rows.filter(kind="held")["delta_bytes"].to_list()
-    assert sorted(filter(None, changes)) == [25 * MB, 150 * MB]
+    assert sorted(filter(None, changes)) == [(300 + 50) * MIB / 2]
 
 
 def test_snapshots_do_not_pass_a_gate_on_time(house):
@@ -124,16 +121,16 @@ def test_the_command_prints_the_lines_and_gates(house, cli):
     arguments = ["compare", "base", "moved", "--max-memory-growth", "5", "--format", "table"]
     result = cli(*arguments, on=house)
     assert result.returncode == 1
-    assert "train.py(12): main` (+307 MB)" in result.stdout
+    assert "train.py(12): main` (+315 MB)" in result.stdout
 
 
 @pytest.mark.parametrize(
     ("run", "kinds", "said"),
     [
-        ("base", ["memory"], "peaks at 1.02 GB"),
-        ("failed", ["out of memory", "memory"], "on a request for 717 MB"),
-        ("cached", ["fragmentation", "memory"], "reserved 2.56 GB for a peak of 1.02 GB"),
-        ("leaking", ["leak", "memory"], "grows by 41 MB a step"),
+        ("base", ["memory"], "peaks at 1.05 GB"),
+        ("failed", ["out of memory", "memory"], "on a request for 734 MB"),
+        ("cached", ["fragmentation", "memory"], "reserved 2.61 GB for a peak of 1.05 GB"),
+        ("leaking", ["leak", "memory"], "grows by 41.9 MB a step"),
         ("full", ["near limit", "kernel"], "95% of its 10 kB"),
     ],
 )
