@@ -28,6 +28,7 @@ described AS (
     SELECT
         g.* REPLACE (if(is_by_rank, g.rank, NULL) AS rank),
         f.run IS NOT NULL AS has_failed,
+        coalesce(n.events = 0, false) AS lacks_history,
         -- A trace covers a few steps, which is less than a snapshot's history does.
         if(g.is_snapshot, NOT n.is_complete OR n.events = 0, bool_or(g.is_snapshot) OVER ())
             AS is_partial
@@ -42,6 +43,7 @@ SELECT
     side, run, rank, source_id, device, is_snapshot, peak_bytes, peak_position, peak_ns,
     -- Whether any GPU of the run refused a request. One rank's failure stops the others too.
     bool_or(has_failed) OVER (PARTITION BY side, run) AS ran_out,
+    lacks_history,  -- Whether it is a snapshot that shows only its end.
     is_partial  -- Whether a higher peak may lie outside the recorded history.
 FROM described
 QUALIFY row_number() OVER (

@@ -12,8 +12,11 @@ WITH peaks AS MATERIALIZED (
         min(peak_bytes) AS least_bytes,
         max(peak_bytes) AS most_bytes,
         bool_and(is_snapshot) AS is_snapshot,
-        CASE WHEN bool_or(ran_out) THEN 'ran out' WHEN bool_or(is_partial) THEN 'cut short' END
-            AS doubt
+        CASE
+            WHEN bool_or(ran_out) THEN 'ran out'
+            WHEN bool_or(lacks_history) THEN 'no history'
+            WHEN bool_or(is_partial) THEN 'cut short'
+        END AS doubt
     FROM _compared_peaks($base, $new)
     GROUP BY side, rank
 ),
@@ -146,7 +149,8 @@ SELECT
         max(c.base_bytes) FILTER (c.kind = 'peak') OVER (PARTITION BY c.rank)
     ) AS delta_pct,
     c.overlaps_base,  -- For a peak, whether the ranges of the two sides' repeats overlap.
-    -- Why the base may need more than its peak: it `ran out` of memory, or is `cut short`.
+    -- Why the base may need more than its peak: it `ran out` of memory, has `no history`, or its
+    -- history is `cut short`.
     c.base_doubt,
     c.new_doubt  -- The same for the new side.
 FROM compared AS c

@@ -45,6 +45,7 @@ def house(tmp_path_factory):
     snapshot(root / "unclear" / "m.pickle", [(20, 100), (21, 60), (22, 300), (23, 700)])
     snapshot(root / "failed" / "m.pickle", usual[:2], refused=700)
     snapshot(root / "cut" / "m.pickle", usual[:2], max_entries=1)
+    snapshot(root / "end" / "m.pickle", usual[:2], max_entries=0)
     snapshot(root / "cached" / "m.pickle", usual, cached=(500, 600, 690))
     snapshot(root / "again" / "m.pickle", [(11, 100), (12, 250), (13, 700)], folder="/c")
     leaking(root / "leaking" / "m.pickle")
@@ -90,6 +91,7 @@ def test_lines_that_cannot_be_told_apart_share_a_row(house):
     [
         ("base", "failed", 1, "new side ran out of memory"),
         ("base", "cut", 3, "new side has only a part of its history"),
+        ("base", "end", 3, "new side has no history"),
         ("failed", "base", 3, "base ran out of memory"),
         ("base", "ranks", 3, "new side has only a part of its history"),
         ("ranks", "plain", 1, "the run 'plain' has none"),

@@ -10,10 +10,12 @@ _MOST_PLACES = 3
 _SIDES = {"base": "The base", "new": "The new side"}
 _DOUBTS = {
     "ran out": "{} ran out of memory, so it needs more than its peak shows.",
+    "no history": "{} has no history, so its figure is only the memory in use at its end.",
     "cut short": "{} has only a part of its history, so its true peak may be higher.",
 }
 _REMEDIES = {
     "ran out": "A base that runs to its end would decide it.",
+    "no history": "`warphouse record --memory` keeps one.",
     "cut short": "A snapshot whose history begins before the first allocation, and keeps every event, would decide it.",
 }
 
@@ -42,6 +44,8 @@ def _headline(peak: Row, *, names_rank: bool) -> str:
     recorded = "recorded " if _doubts(peak) else ""
     subject = f"The {recorded}peak of memory" + (f" on rank {peak['rank']}" if names_rank else "")
     sizes = f"{_size(peak['base_bytes'])}→{_size(peak['new_bytes'])}"
+    if "no history" in (peak["base_doubt"], peak["new_doubt"]):
+        subject = subject.replace("peak of memory", "memory in use")
     if _is_same(peak):
         return f"{subject} is about the same ({sizes})."
     direction = "higher" if peak["delta_bytes"] > 0 else "lower"
