@@ -132,7 +132,7 @@ def test_the_command_prints_the_lines_and_gates(house, cli):
         ("base", ["memory"], "peaks at 1.05 GB"),
         ("failed", ["out of memory", "memory"], "on a request for 734 MB"),
         ("cached", ["fragmentation", "memory"], "reserved 2.61 GB for a peak of 1.05 GB"),
-        ("leaking", ["leak", "memory"], "grows by 41.9 MB a step"),
+        ("leaking", ["leak", "memory"], "has reached 336 MB"),
         ("full", ["near limit", "kernel"], "95% of its 10 kB"),
     ],
 )
