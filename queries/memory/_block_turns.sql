@@ -1,6 +1,7 @@
 -- `_block_lives`, with the order of allocation and the turns of the program's loop.
--- A snapshot has no steps, so a turn begins wherever the program calls its model anew. A step may
--- have several turns, but the layers of one forward pass share one.
+-- A snapshot has no steps, so a turn begins wherever the program calls its model anew. Without
+-- a model, it begins after a backward pass or else at a temporary. A step may have several turns,
+-- but the layers of one forward pass share one. `last_turn` is that of a block's release.
 -- $run: the run
 WITH limits AS (
     -- A forward pass that saves for a backward pass keeps more than this share of its bytes.
@@ -11,15 +12,28 @@ lives AS MATERIALIZED (
     FROM _block_lives($run)
 ),
 
+failures AS (
+    SELECT source_id, device, max(if(g.is_snapshot, f.position, f.time_ns)) AS last_failure
+    FROM _memory_failures AS f
+    INNER JOIN _memory_sources AS g USING (run, source_id, device)
+    WHERE run = $run
+    GROUP BY source_id, device
+),
+
 ordered AS (
     SELECT
         *,
+        -- A variable's old tensor is released only once its new one exists.
+        died < lead(born, 2) OVER (
+            PARTITION BY source_id, device, site_id ORDER BY born, block_id
+        ) AS is_replaced,
         row_number() OVER in_order AS nth,
         lag(role) OVER in_order AS previous_role,
-        max(born) OVER gpu AS last_born,
+        greatest(max(born) OVER gpu, last_failure) AS last_request,
         bool_or(role = 'forward') OVER gpu AS has_modules,
         bool_or(role = 'backward') OVER gpu AS has_backward
     FROM lives
+    LEFT JOIN failures USING (source_id, device)
     WHERE born IS NOT NULL
     WINDOW
         gpu AS (PARTITION BY source_id, device),
@@ -27,11 +41,12 @@ ordered AS (
 ),
 
 -- A stretch is a series of allocations with one role. What a program releases after its last
--- allocation, as it unwinds from an error or returns, counts as kept.
+-- request, as it unwinds from an error or returns, counts as kept.
 stretches AS (
     SELECT
         *,
-        coalesce(died > last_born, true) AS is_kept,
+        coalesce(died > last_request, true) AS is_kept,
+        bool_or(is_replaced) OVER (PARTITION BY source_id, device, site_id) AS is_temporary,
         count(*) FILTER (role IS DISTINCT FROM previous_role) OVER (
             PARTITION BY source_id, device ORDER BY nth
         ) AS stretch
@@ -57,7 +72,7 @@ turns AS (
                 OR (is_first_site AND kept_share <= most_kept_share)
             )
             WHEN has_backward THEN previous_role = 'backward' AND role IS DISTINCT FROM 'backward'
-            ELSE NOT is_kept
+            ELSE is_temporary
         END) OVER (PARTITION BY source_id, device ORDER BY nth) AS turn
     FROM openings
     CROSS JOIN limits

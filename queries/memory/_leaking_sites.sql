@@ -4,6 +4,7 @@ WITH limits AS (
     SELECT
         3 AS least_turns,  -- Fewer may be a warm-up.
         3 AS least_older_blocks,  -- So many from before the history stand in for turns.
+        1024 * 1024 AS least_joined_bytes,  -- A generated sequence's tokens take less.
         1.5 AS most_idle_gaps  -- A site that has rested for more of its gaps has stopped growing.
 ),
 
@@ -86,6 +87,38 @@ stopped AS (
     WHERE m.during > 0 OR g.turns = 1
     GROUP BY source_id, device, site_id, g.longest_gap, g.first_nth, g.turns, most_idle_gaps
     HAVING sum(m.afterwards) > most_idle_gaps * if(g.turns = 1, g.first_nth, g.longest_gap)
+),
+
+-- `kept = torch.cat([kept, new])` holds one block, which each turn replaces with a larger one.
+-- Within a model that is a cache of keys and values.
+joins AS (
+    SELECT
+        *,
+        coalesce(requested_bytes, size_bytes)
+        - lag(coalesce(requested_bytes, size_bytes)) OVER in_order AS growth,
+        lead(born) OVER in_order AS next_born
+    FROM blocks
+    WHERE role = 'other' AND born IS NOT NULL AND regexp_matches(operator_name, '(^|::)cat$')
+    WINDOW in_order AS (PARTITION BY source_id, device, site_id ORDER BY nth)
+),
+
+rejoined AS (
+    SELECT
+        source_id, device,
+        any_value(python_line) AS python_line,
+        any_value(operator_name) AS operator_name,
+        1 AS blocks,
+        max(size_bytes) AS held_bytes,
+        count(*) AS turns,
+        avg(growth) AS bytes_per_turn,
+        1e9 * sum(growth) / nullif(max(start_ns) - min(start_ns), 0) AS bytes_per_s
+    FROM joins
+    CROSS JOIN limits
+    GROUP BY source_id, device, site_id, least_turns, least_joined_bytes
+    HAVING count(*) FILTER (growth > 0) >= least_turns AND min(growth) >= 0
+        AND count(*) FILTER (is_kept) = 1 AND held_bytes >= least_joined_bytes
+        -- A block that was released before the next was made is no part of it.
+        AND count(*) FILTER (died < next_born) = 0
 )
 
 SELECT
@@ -94,3 +127,5 @@ SELECT
 FROM growing
 ANTI JOIN bounded USING (source_id, device, site_id)
 ANTI JOIN stopped USING (source_id, device, site_id)
+UNION ALL BY NAME
+FROM rejoined
