@@ -113,6 +113,12 @@ NEEDS = {
         "Capture with the PyTorch profiler, `profile_memory=True` and `with_stack=True`. Old versions give no totals.",
     ),
     "allocation_history": Need(
+        "a history of GPU allocations",
+        "SELECT run FROM memory_events WHERE size_bytes <> 0 AND allocated_bytes IS NOT NULL "
+        "UNION ALL SELECT run FROM _memory_failures",
+        "Capture with `warphouse record --memory`, or with the PyTorch profiler and `profile_memory=True`.",
+    ),
+    "allocation_stacks": Need(
         "a history of GPU allocations with their stacks",
         "SELECT run FROM _memory_blocks WHERE start_position IS NOT NULL AND stack_id IS NOT NULL "
         "UNION ALL SELECT run FROM memory_events SEMI JOIN _stacks USING (run, source_id) WHERE address IS NOT NULL",

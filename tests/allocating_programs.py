@@ -27,7 +27,7 @@ class Program:
 
     def _note(self, action, size, stack, **more):
         frames = [{"filename": file, "line": number, "name": name} for file, number, name in reversed(stack)]
-        time_us = 1000 * len(self.events)
+        time_us = 1000 * (len(self.events) + 1)
         self.events.append({"action": action, "size": size, "stream": 0, "time_us": time_us, "frames": frames} | more)
         return frames
 

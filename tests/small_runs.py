@@ -4,6 +4,7 @@ import json
 import os
 from dataclasses import replace
 
+import allocating_programs
 import programs
 from served import generation, server
 from shaped_traces import Call, shaped_trace
@@ -99,6 +100,19 @@ def allocating(folder):
     events += [memory(114, 300, 16, 1400), memory(124, 300, 32, 1700), memory(130, 9000, 8, 9000, device_type=0)]
     events += [memory(155, -200, 99, 1500), memory(170, 500, 48, 2000, thread=2), memory(180, -300, 16, 1700)]
     trace(folder / "t.json", events, rank=3)
+
+
+def exhausted(folder):
+    """Each of four steps takes 7 ms and keeps 8 MiB. After 2 MiB of weights, 16 MiB more are refused."""
+    program = allocating_programs.Program()
+    for _ in range(4):
+        scratch = program.allocate(4, allocating_programs.line(2))
+        program.allocate(8, [*allocating_programs.line(3), ("??", 0, "at::_ops::clone::call()")])
+        program.release(scratch)
+    program.allocate(2, allocating_programs.WEIGHTS, hole=3)
+    program.fail(16, [*allocating_programs.line(6), ("??", 0, "at::_ops::mm::call()")], device_free=1)
+    program.save(folder)
+    (folder / "memory.pickle").rename(folder / "rank2.pickle")
 
 
 def one_rank(folder):
@@ -349,6 +363,8 @@ def load(wh, root):
         writer(root / writer.__name__)
     starved(root / "starved")
     wh.ingest(*(path for path in root.iterdir() if path.name != "sweep"))
+    exhausted(root / "exhausted")
+    wh.ingest(root / "exhausted", pattern="rank{rank}.*")
     wh.ingest(root / "sweep", pattern="*/bsz{bsz}/{method}.*")
     for day, (name, ns) in enumerate({"f0-1": 9900, "f0-2": 10_100, "a1-1": 19_800, "a1-2": 20_200}.items()):
         path = root / "commits" / f"{name}.json"

@@ -7,8 +7,6 @@ WITH gpus AS MATERIALIZED (
     WHERE run = $run
 ),
 
--- A backward pass runs on a thread of its own, where most allocations have no Python frame. That
--- tells it apart in a snapshot without C++ frames, once the history has stacks at all.
 snapshot_blocks AS (
     SELECT
         source_id, device, b.block_id, b.size_bytes, b.requested_bytes, b.start_ns,
@@ -16,11 +14,7 @@ snapshot_blocks AS (
         b.end_position AS died,
         b.stack_id,
         k.operator_name,
-        coalesce(
-            k.is_backward,
-            coalesce(len(k.stack), 0) = 0 AND born IS NOT NULL
-            AND bool_or(len(k.stack) > 0) OVER (PARTITION BY source_id, device)
-        ) AS is_backward,
+        k.is_backward,
         k.is_optimizer
     FROM _memory_blocks AS b
     INNER JOIN gpus USING (run, source_id, device)
@@ -79,13 +73,9 @@ stacks AS (
     WHERE run = $run AND source_id IN (SELECT source_id FROM gpus)
 ),
 
--- `recomputation` is a forward pass that checkpointing repeats, and `buckets` are DDP's gradients.
+-- `buckets` are where DistributedDataParallel gathers gradients.
 stack_roles AS MATERIALIZED (
     SELECT source_id, stack_id, python_line, CASE
-        WHEN regexp_matches(frames, '(?m)checkpoint\.py\(\d+\): (recompute_fn|backward)$')
-            THEN 'recomputation'
-        WHEN regexp_matches(frames, '(?m)\A.*autograd.function\.py\(\d+\): apply$')
-            THEN 'recomputation'
         WHEN regexp_matches(frames, 'distributed\.py\(\d+\): (_ddp_init_helper|_pre_forward)$')
             THEN 'buckets'
         WHEN regexp_matches(frames, '(?m)nn.modules.\w+\.py\(\d+\): (_apply|__init__)$')
@@ -114,7 +104,7 @@ SELECT
     k.python_line,
     b.operator_name,
     CASE
-        WHEN b.is_backward OR k.role = 'recomputation' THEN 'backward'
+        WHEN b.is_backward THEN 'backward'
         WHEN b.is_optimizer AND coalesce(k.role, 'other') = 'other' THEN 'optimizer'
         ELSE k.role
     END AS role

@@ -39,6 +39,7 @@ parameter_sizes AS (
 described AS (
     SELECT
         b.*,
+        b.died > f.moment AS is_interrupted,
         list_contains(p.sizes, b.requested_bytes) AS fits_parameter,
         coalesce(b.died > b.stretch_end, true) AS reaches_stretch_end,
         b.next_stretch IS NOT NULL AND coalesce(b.died > b.next_stretch, true) AS outlives_stretch,
@@ -46,6 +47,8 @@ described AS (
         b.died IS NULL AND b.backwards_to_come > b.opens_backward::INTEGER AS is_permanent
     FROM surrounded AS b
     LEFT JOIN parameter_sizes AS p USING (source_id, device)
+    ASOF LEFT JOIN _failure_moments($run) AS f
+        ON b.source_id = f.source_id AND b.device = f.device AND b.born <= f.moment
 )
 
 SELECT source_id, device, size_bytes, born, died, CASE
@@ -64,6 +67,7 @@ SELECT source_id, device, size_bytes, born, died, CASE
         ELSE 'temporaries'
     END
     WHEN born IS NULL THEN NULL
+    WHEN role = 'forward' AND is_interrupted AND last_turn - turn <= 1 THEN 'activations'
     WHEN died < next_backward THEN 'temporaries'
     -- What outlasts its step, such as a data set or a leak, is none of the parts.
     WHEN next_backward IS NOT NULL THEN CASE

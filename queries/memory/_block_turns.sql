@@ -13,10 +13,8 @@ lives AS MATERIALIZED (
 ),
 
 failures AS (
-    SELECT source_id, device, max(if(g.is_snapshot, f.position, f.time_ns)) AS last_failure
-    FROM _memory_failures AS f
-    INNER JOIN _memory_sources AS g USING (run, source_id, device)
-    WHERE run = $run
+    SELECT source_id, device, max(moment) AS last_failure
+    FROM _failure_moments($run)
     GROUP BY source_id, device
 ),
 

@@ -6,19 +6,14 @@ WITH limits AS (
         -- a little back. A GPU with this much to spare did not refuse for lack of memory.
         64 * 1024 * 1024 AS spare_bytes,
         0.05 AS least_free_share,  -- Some reserved memory is always free, so less is no cause.
+        0.2 AS heavy_free_share,  -- This much is a cause even if the request needs the GPU's too.
         0.05 AS least_leak_share,  -- A smaller leak did not fill the memory.
         0.2 AS least_outside_share  -- A CUDA context and NCCL's buffers take less of a GPU.
 ),
 
 failures AS MATERIALIZED (
-    SELECT
-        f.*,
-        g.rank,
-        if(g.is_snapshot, f.position, f.time_ns) AS moment,
-        row_number() OVER (ORDER BY source_id, f.time_ns, f.position) AS failure_id
-    FROM memory_failures AS f
-    INNER JOIN _memory_sources AS g USING (run, source_id, device)
-    WHERE run = $run
+    SELECT *, row_number() OVER (ORDER BY source_id, moment) AS failure_id
+    FROM _failure_moments($run)
 ),
 
 lives AS MATERIALIZED (
@@ -79,13 +74,17 @@ measured AS (
         f.moment < r.last_moment AS was_survived,
         f.reserved_bytes - f.allocated_bytes AS free_bytes,
         f.reserved_bytes + f.device_free_bytes AS available_bytes,
-        nullif(greatest(c.device_bytes - available_bytes, 0), 0) AS outside_bytes,
+        c.device_bytes - available_bytes AS outside_bytes,
         f.device_free_bytes >= f.requested_bytes + spare_bytes AS is_limited,
         -- Leaks are measured at the end, which says nothing of an earlier failure.
         coalesce(
             NOT was_survived AND k.leaked_bytes >= least_leak_share * f.allocated_bytes, false
         ) AS has_leak,
-        free_bytes + if(is_limited, 0, coalesce(f.device_free_bytes, 0)) >= f.requested_bytes
+        if(
+            free_bytes >= heavy_free_share * f.reserved_bytes AND NOT is_limited,
+            free_bytes + f.device_free_bytes,
+            free_bytes
+        ) >= f.requested_bytes
         AND free_bytes >= least_free_share * f.reserved_bytes
         AND NOT (has_leak AND k.leaked_bytes > free_bytes) AS is_fragmented,
         outside_bytes >= least_outside_share * c.device_bytes
@@ -101,11 +100,13 @@ measured AS (
 SELECT
     *,
     CASE
+        WHEN is_crowded AND NOT is_limited AND outside_bytes > free_bytes THEN 'outside PyTorch'
         WHEN is_fragmented THEN 'fragmentation'
         WHEN is_limited THEN 'process limit'
         WHEN is_crowded THEN 'outside PyTorch'
         WHEN allocated_bytes + requested_bytes > device_bytes THEN 'live tensors'
-        WHEN outside_bytes IS NOT NULL OR has_leak THEN 'live tensors'
+        WHEN outside_bytes IS NOT NULL THEN 'live tensors'
+        WHEN has_leak AND leaked_bytes >= allocated_bytes / 2 THEN 'live tensors'
         WHEN device_free_bytes IS NOT NULL THEN 'live tensors or outside PyTorch'
         ELSE 'unknown'
     END AS cause

@@ -12,13 +12,32 @@ blocks AS MATERIALIZED (
     FROM _block_turns($run)
 ),
 
+alive AS (
+    SELECT
+        *,
+        count(*) OVER (PARTITION BY source_id, device, site_id, turn) AS blocks_of_turn,
+        row_number() OVER (
+            PARTITION BY source_id, device, site_id, turn ORDER BY died DESC NULLS FIRST, nth
+        ) AS place_in_turn,
+        turn = max(turn) OVER (PARTITION BY source_id, device, site_id) AS is_latest
+    FROM blocks
+    WHERE is_kept AND role IN ('forward', 'backward', 'other', 'optimizer')
+),
+
+-- The latest turn may be unfinished, so no more of its blocks count than an earlier one kept.
+settled AS (
+    FROM alive
+    QUALIFY is_latest IS NOT true OR coalesce(place_in_turn <= max(blocks_of_turn) FILTER (
+        NOT is_latest
+    ) OVER (PARTITION BY source_id, device, site_id), true)
+),
+
 kept AS (
     SELECT
         *,
         nth - lag(nth) OVER in_order AS gap,
         min(turn) OVER site AS first_turn
-    FROM blocks
-    WHERE is_kept AND role IN ('forward', 'backward', 'other', 'optimizer')
+    FROM settled
     WINDOW
         site AS (PARTITION BY source_id, device, site_id),
         in_order AS (PARTITION BY source_id, device, site_id ORDER BY nth)
@@ -116,7 +135,10 @@ rejoined AS (
     CROSS JOIN limits
     GROUP BY source_id, device, site_id, least_turns, least_joined_bytes
     HAVING count(*) FILTER (growth > 0) >= least_turns AND min(growth) >= 0
-        AND count(*) FILTER (is_kept) = 1 AND held_bytes >= least_joined_bytes
+        AND held_bytes >= least_joined_bytes
+        -- The last block but one may be released after the last request.
+        AND count(*) FILTER (is_kept) <= 2 AND arg_max(is_kept, nth)
+        AND count(*) FILTER (died IS NULL) <= 1
         -- A block that was released before the next was made is no part of it.
         AND count(*) FILTER (died < next_born) = 0
 )

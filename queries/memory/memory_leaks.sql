@@ -2,7 +2,7 @@
 -- A line leaks if it keeps blocks from three steps or more, has released none as old, and has not
 -- stopped. It is the line that allocated them, which need not be the one that keeps them.
 -- $run: the run
--- needs: allocation_history
+-- needs: allocation_stacks
 SELECT
     g.rank,  -- Rank of the process, where known.
     device,  -- The GPU.

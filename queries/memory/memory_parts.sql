@@ -1,7 +1,7 @@
 -- Each GPU's peak, split into parameters, gradients, optimizer state, activations and temporaries.
 -- The parts add up to the peak. What the capture does not explain is `unknown`.
 -- $run: the run
--- needs: allocations
+-- needs: allocation_history
 WITH peaks AS MATERIALIZED (
     SELECT
         source_id, device, g.rank,
@@ -10,6 +10,14 @@ WITH peaks AS MATERIALIZED (
     FROM memory_events AS m
     INNER JOIN _memory_sources AS g USING (run, source_id, device)
     WHERE run = $run AND m.allocated_bytes IS NOT NULL
+        -- A snapshot without a history has only its last state, which is no peak.
+        AND source_id NOT IN (
+            SELECT source_id
+            FROM memory_snapshots
+            WHERE run = $run
+            GROUP BY source_id
+            HAVING max(events) = 0
+        )
     QUALIFY row_number() OVER (
         PARTITION BY source_id, device ORDER BY m.allocated_bytes DESC, moment, m.position
     ) = 1

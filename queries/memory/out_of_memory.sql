@@ -1,7 +1,7 @@
 -- Each request that PyTorch's allocator refused, why, and what to do about it.
 -- Those after which the program asked for nothing more come first.
 -- $run: the run
--- needs: allocations
+-- needs: allocation_history
 WITH sizes AS (
     SELECT
         *,
@@ -97,9 +97,9 @@ SELECT
                 WHEN cause = 'outside PyTorch'
                     THEN 'Look for other processes with `nvidia-smi`, and for other libraries.'
                 WHEN cause = 'unknown' THEN 'Capture a snapshot with `warphouse record --memory`.'
-                WHEN has_leak THEN NULL
+                WHEN has_leak AND cause <> 'live tensors or outside PyTorch' THEN NULL
                 WHEN cause = 'live tensors or outside PyTorch' THEN format(
-                    'If the GPU has much more than {}, see `nvidia-smi` for who holds it. If not, {}',
+                    'If the GPU has much more than {}, `nvidia-smi` says who holds it. If not, {}',
                     available,
                     saving
                 )

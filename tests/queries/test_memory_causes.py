@@ -96,6 +96,26 @@ def filled_by_leak():
     return program
 
 
+def concatenating():
+    program, kept = Program(), []
+
+    def join():
+        kept.append(program.allocate(16 * (len(kept) + 1), [*line(26), ("??", 0, "at::_ops::cat::call()")]))
+        program.release(*kept[-2:-1])
+
+    program.train(5, after=join)
+    return program
+
+
+def interrupted():
+    program = Program()
+    held = program.forward() + program.forward()
+    program.fail(20, layer(3), device_free=1)
+    program.release(*held)
+    program.train(1)
+    return program
+
+
 def traced(path):
     """Each of four steps keeps 300 bytes. Then a request fails."""
     events = []
@@ -131,6 +151,9 @@ def played(tmp_path_factory):
         "limited": failing(device_free=5000),
         "retrying": retrying(),
         "filled-by-leak": filled_by_leak(),
+        "concatenating": concatenating(),
+        "interrupted": interrupted(),
+        "slack": failing(hole=10, device_free=90),
         "roomy": failing(),
         "tight": failing(),
     }
@@ -179,6 +202,7 @@ def test_a_leak_has_its_line_and_rate(played, run, place, blocks, block_bytes):
     ("run", "cause", "advice"),
     [
         ("full", "live tensors or outside PyTorch", "nvidia-smi"),
+        ("slack", "live tensors or outside PyTorch", "nvidia-smi"),
         ("tight", "live tensors", "hold less"),
         ("roomy", "outside PyTorch", "other processes"),
         ("fragmented", "fragmentation", "expandable_segments:True"),
@@ -201,3 +225,13 @@ def test_a_peak_is_split_into_its_parts(played):
     parts = dict(played.query("memory_parts", run="healthy").select("part", "size_bytes").rows())
     megabytes = {"parameters": 40, "optimizer state": 40, "activations": 2 + 4 + 80, "gradients": 10, "temporaries": 30}
     assert parts == {part: size * MB for part, size in megabytes.items()}
+
+
+def test_a_tensor_that_grows_by_concatenation_leaks(played):
+    leaks = played.query("memory_leaks", run="concatenating").select("python_line", "size_bytes", "bytes_per_step")
+    assert leaks.rows() == [("train.py(26): <module>", 80 * MB, 16 * MB)]
+
+
+def test_a_forward_pass_that_a_failure_ended_held_activations(played):
+    parts = dict(played.query("memory_parts", run="interrupted").select("part", "size_bytes").rows())
+    assert parts == {"activations": 2 * 84 * MB, "temporaries": 6 * MB}
