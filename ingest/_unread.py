@@ -35,6 +35,11 @@ _KNOWN = (
         "it is the table of PyTorch's key_averages(), which has no launches and counts a kernel's time under its "
         f"operator too. Save the profile with {_CHROME_TRACE}",
     ),
+    (
+        rb"\A\x80[\x02-\x05][\x95c}\]]",
+        "it is a pickle, but no snapshot of PyTorch's allocator. Nothing was run. Save one with "
+        "`torch.cuda.memory._dump_snapshot(PATH)`",
+    ),
 )
 _PATTERNS = [(re.compile(pattern, re.IGNORECASE), advice) for pattern, advice in _KNOWN]
 

@@ -124,6 +124,11 @@ NEEDS = {
         "UNION ALL SELECT run FROM memory_events SEMI JOIN _stacks USING (run, source_id) WHERE address IS NOT NULL",
         "Capture with `warphouse record --memory`, or with the PyTorch profiler, `profile_memory=True` and `with_stack=True`.",
     ),
+    "allocator": Need(
+        "a snapshot of PyTorch's allocator",
+        "FROM memory_snapshots",
+        "Capture with `warphouse record --memory`; see `warphouse manual memory`.",
+    ),
     "operators": Need(
         "operators that launch kernels",
         "FROM _operators WHERE launches > 0",

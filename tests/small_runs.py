@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import allocating_programs
 import programs
+import snapshots
 from served import generation, server
 from shaped_traces import Call, shaped_trace
 from traces import ALL_REDUCE, collective, launch, memory, span, trace
@@ -113,6 +114,16 @@ def exhausted(folder):
     program.fail(16, [*allocating_programs.line(6), ("??", 0, "at::_ops::mm::call()")], device_free=1)
     program.save(folder)
     (folder / "memory.pickle").rename(folder / "rank2.pickle")
+
+
+def splitting(folder):
+    """Blocks of 8, 4 and 2 MiB in a segment of 20, of which the first is released."""
+    gpu = snapshots.Allocator()
+    first = gpu.alloc(8 << 20, "train.py(1): main")
+    gpu.alloc(4 << 20, "train.py(2): main")
+    gpu.free(first)
+    gpu.alloc(2 << 20, "train.py(3): main")
+    snapshots.write_snapshot(folder / "rank2.pickle", gpu)
 
 
 def one_rank(folder):
@@ -341,6 +352,7 @@ def load(wh, root):
         ranks,
         job,
         allocating,
+        splitting,
         one_rank,
         before,
         after,

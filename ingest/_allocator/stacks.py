@@ -10,10 +10,10 @@ from warphouse.ingest._allocator.plain import Frame, Stack
 
 _PYTHON_FILE = re.compile(r"\.(?:py|pyw|ipynb)$|^<(?!invalid>|unknown>)")
 _LIBRARY_FOLDER = re.compile(r".*/(?:site-packages|dist-packages|[Ll]ib/python3[.\d]*t?)/")
-# PyTorch, wherever it is installed, and the code that it and Python generate.
+# PyTorch, wherever it is installed, the code that it and Python generate, and what starts a recorded program.
 _FRAMEWORK = re.compile(
     r"(?:^|/)torch/(?:_\w+|nn|optim|autograd|cuda|amp|utils|distributed|fx|functional|serialization|storage)[/.]"
-    r"|torchinductor_|/c[a-z2-7]{51}\.py$|^<(?:eval_with_key|frozen )"
+    r"|torchinductor_|/c[a-z2-7]{51}\.py$|^<(?:eval_with_key|frozen )|warphouse/_record/|/runpy\.py$"
 )
 _OPTIMIZER_FILE = re.compile(r"(?:^|/)(?:torch/(?:distributed/)?optim|bitsandbytes/optim|apex/optimizers)/")
 _BACKWARD_CALLS = ("backward", "_engine_run_backward", "grad")

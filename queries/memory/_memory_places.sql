@@ -1,4 +1,4 @@
--- Each memory event with the step, phase, module and operator that the host was in.
+-- Each memory event of a trace, with the step, phase, module and operator that the host was in.
 WITH periods_of_gpus AS NOT MATERIALIZED (
     SELECT
         run, l.source_id, l.process_id, l.device, p.level, p.step, p.name,
@@ -26,7 +26,7 @@ SELECT
     END AS phase,
     if(o.end_ns >= m.time_ns, k.module_path, NULL) AS module_path,
     if(o.end_ns >= m.time_ns, o.name, NULL) AS operator_name
-FROM memory_events AS m
+FROM (FROM memory_events ANTI JOIN memory_snapshots USING (run, source_id)) AS m
 ASOF LEFT JOIN (FROM periods_of_gpus WHERE level = 'step') AS s
     ON m.run = s.run AND m.source_id = s.source_id AND m.process_id = s.process_id
     AND m.device = s.device AND m.time_ns >= s.start_ns

@@ -1,7 +1,7 @@
 -- The peak of each GPU's memory, and what holds it. The rows after a peak add up to it.
 -- $run: the run
 -- $rank = NULL: only this rank
--- $step = NULL: the peak within this step
+-- $step = NULL: the peak within this step of a trace
 -- $limit = 10: how many holders to name for each peak
 -- needs: allocations
 WITH events AS MATERIALIZED (
@@ -13,9 +13,20 @@ WITH events AS MATERIALIZED (
     JOIN _sources AS s ON s.run = m.run AND s.source_id = m.source_id
     WHERE m.run = $run AND m.allocated_bytes IS NOT NULL
         AND ($rank IS NULL OR _rank(s.tags, s.rank) = $rank::INTEGER)
+        AND (
+            $step IS NOT NULL
+            OR (m.source_id, m.device) IN (
+                SELECT (g.source_id, g.device) FROM _memory_sources AS g WHERE g.run = $run
+            )
+        )
 ),
 
-peaks AS (
+snapshots AS MATERIALIZED (
+    FROM _snapshot_peaks($run)
+    WHERE $step IS NULL
+),
+
+trace_peaks AS (
     SELECT *
     FROM events
     WHERE $step IS NULL OR step = $step::BIGINT
@@ -25,31 +36,45 @@ peaks AS (
 ),
 
 -- A block is alive at the peak if the last event at its address until then allocated it.
-alive AS (
-    SELECT e.*, regexp_replace(e.module_path[-1], '_\d+$', '') AS module
+trace_blocks AS (
+    SELECT e.*
     FROM events AS e
-    JOIN peaks AS p ON p.source_id = e.source_id AND p.device = e.device AND e.nth <= p.nth
+    JOIN trace_peaks AS p ON p.source_id = e.source_id AND p.device = e.device AND e.nth <= p.nth
     WHERE e.address IS NOT NULL
     QUALIFY e.nth = max(e.nth) OVER (PARTITION BY e.source_id, e.device, e.address)
         AND e.size_bytes > 0
 ),
 
+peaks AS MATERIALIZED (
+    FROM trace_peaks
+    UNION ALL BY NAME
+    FROM snapshots WHERE is_peak AND ($rank IS NULL OR rank = $rank::INTEGER)
+),
+
+alive AS (
+    FROM trace_blocks
+    UNION ALL BY NAME
+    FROM snapshots WHERE NOT is_peak
+),
+
 holders AS (
     SELECT
-        source_id, device, phase, module, operator_name,
+        source_id, device, phase, operator_name, python_line,
+        regexp_replace(module_path[-1], '_\d+$', '') AS module,
         sum(size_bytes) AS held_bytes,
         count(*) AS blocks,
         row_number() OVER (
-            PARTITION BY source_id, device ORDER BY held_bytes DESC, phase, module, operator_name
+            PARTITION BY source_id, device
+            ORDER BY held_bytes DESC, phase, module, operator_name, python_line
         ) AS place
     FROM alive
-    GROUP BY source_id, device, phase, module, operator_name
+    GROUP BY source_id, device, phase, module, operator_name, python_line
 ),
 
 listed AS (
     SELECT
         source_id, device, 'peak' AS kind, allocated_bytes AS held_bytes, phase,
-        module_path[-1] AS module, operator_name, step, time_ns, reserved_bytes
+        module_path[-1] AS module, operator_name, python_line, step, time_ns, reserved_bytes
     FROM peaks
     UNION ALL BY NAME
     SELECT *, 'held' AS kind
@@ -85,7 +110,8 @@ SELECT
     replace(l.operator_name, 'autograd::engine::evaluate_function: ', '') AS operator_name,
     l.step,  -- The step of the peak.
     l.time_ns,  -- Its time, on the source's own clock.
-    l.reserved_bytes  -- What the allocator held then, in use or cached.
+    l.reserved_bytes,  -- What the allocator held then, in use or cached.
+    l.python_line  -- From a snapshot, the user's line that reached the peak or allocated them.
 FROM listed AS l
 JOIN peaks AS p ON p.source_id = l.source_id AND p.device = l.device
 ORDER BY

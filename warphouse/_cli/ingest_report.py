@@ -9,6 +9,7 @@ from typing import Any
 
 from warphouse import IngestSummary, Warehouse
 from warphouse._cli.app import counted
+from warphouse._wording.readable import readable
 from warphouse._wording.terminal import say
 
 _QUIET_SECONDS = 1.5
@@ -21,6 +22,12 @@ FROM _captures AS c
 JOIN _sources AS own ON own.source_id = c.source_id
 JOIN _sources AS other ON other.source_id = c.capture_id
 WHERE c.is_copy"""
+_SNAPSHOTS = """
+SELECT run, max(e.allocated_bytes) AS peak_bytes, bool_or(n.events > 0) AS has_history,
+    run IN (SELECT f.run FROM _memory_failures AS f) AS has_failure
+FROM memory_snapshots AS n
+JOIN memory_events AS e USING (run, source_id, device)
+GROUP BY run"""
 
 
 @contextmanager
@@ -56,6 +63,14 @@ def progress_display() -> Iterator[Callable[[int, int], None]]:
             each.stop()
 
 
+def _memory_parts(snapshots: dict[str, Any]) -> list[str]:
+    size = readable("peak_bytes", snapshots["peak_bytes"])
+    if not snapshots["has_history"]:
+        return [f"{size} of GPU memory in use, with no history"]
+    failure = ["a request that failed (warphouse query out_of_memory)"] if snapshots["has_failure"] else []
+    return [f"a peak of {size} of GPU memory", *failure]
+
+
 def _report_stored(warehouse: Warehouse, summary: IngestSummary) -> None:
     from warphouse._sql.results import dicts
     from warphouse.queries._recordings import conflict
@@ -73,6 +88,8 @@ def _report_stored(warehouse: Warehouse, summary: IngestSummary) -> None:
         )
         copies = dicts(connection, f"FROM ({_COPIES}) WHERE {chosen} ORDER BY run, path LIMIT {_LISTED}")
         mixed = dicts(connection, f"FROM _mixed_runs WHERE {chosen} AND NOT is_tagged ORDER BY run LIMIT {_LISTED}")
+        has_snapshots = dicts(connection, f"FROM memory_snapshots WHERE {chosen} LIMIT 1")
+        snapshots = dicts(connection, f"FROM ({_SNAPSHOTS}) WHERE {chosen}") if has_snapshots else []
         conflicts = [conflict(connection, row["run"]) for row in mixed]
     adders = {row["run"]: row["adders"] or {} for row in supplied}
     for run in runs[:_LISTED]:
@@ -82,6 +99,7 @@ def _report_stored(warehouse: Warehouse, summary: IngestSummary) -> None:
         for row in (row for row in matches if row["run"] == run):
             joined[row["role"]] += row["launches"] * (row["verdict"] != "ambiguous")
         parts += [f"{joined[role]:,} matched to {adders[run][role]}" for role in _ROLES if role in adders.get(run, ())]
+        parts += [part for row in snapshots if row["run"] == run for part in _memory_parts(row)]
         say(f"{run}: {', '.join(parts)}")
     if len(runs) > _LISTED:
         say(f"... and {counted(len(runs) - _LISTED, 'more run')}")

@@ -1,6 +1,8 @@
 -- Memory over time on the GPU with the highest peak: each bin's most, and what is left after it.
 WITH events AS MATERIALIZED (
-    FROM memory_events WHERE run = $run AND allocated_bytes IS NOT NULL
+    FROM memory_events
+    SEMI JOIN _memory_sources USING (run, source_id, device)
+    WHERE run = $run AND allocated_bytes IS NOT NULL AND time_ns IS NOT NULL
 ),
 
 fullest AS (
