@@ -316,6 +316,21 @@ def miscounted(folder):
     ncu_raw(folder / "raw.csv", [K("a", ns=2000, metrics=_counters(125, 50, 80, 8, 1, 100) | ROOFLINE | arithmetic)])
 
 
+def lighter(folder):
+    """A snapshot that keeps only its last event."""
+    gpu = snapshots.Allocator()
+    gpu.alloc(20 * snapshots.MIB, "train.py(10): main")
+    snapshots.write_snapshot(folder / "memory.pickle", gpu, max_entries=1)
+
+
+def heavier(folder):
+    """The line of `lighter` has moved and holds more, and then a request fails."""
+    gpu = snapshots.Allocator()
+    gpu.alloc(30 * snapshots.MIB, "train.py(12): main")
+    gpu.fail(40 * snapshots.MIB, "train.py(13): main")
+    snapshots.write_snapshot(folder / "memory.pickle", gpu)
+
+
 def reshaped(folder, ns=8000, kernel="k"):
     call = Call("aten::mm", "c10::BFloat16", [[2000, 1000], [1000, 1000]], start=100, ns=ns, kernel=kernel)
     shaped_trace(folder / "trace.json", [call], [("ProfilerStep#0", 0, 20_000)])
@@ -367,6 +382,8 @@ def load(wh, root):
         miscounted,
         reshaped,
         swapped,
+        lighter,
+        heavier,
         server,
         generation,
         pipeline,
