@@ -31,7 +31,10 @@ traced AS (
 ),
 
 outermost AS (
-    SELECT run, source_id, thread_id, name, stack_id, start_ns, start_ns + duration_ns AS end_ns
+    SELECT
+        run, source_id, thread_id, stack_id, start_ns,
+        start_ns + duration_ns AS end_ns,
+        replace(name, 'autograd::engine::evaluate_function: ', '') AS name
     FROM _operators
     SEMI JOIN peaks USING (run, source_id)
     WHERE parent_id IS NULL
@@ -41,8 +44,7 @@ of_traces AS (
     SELECT
         t.side, t.rank, t.size_bytes, t.is_alive,
         if(o.end_ns >= t.time_ns, k.python_line, NULL) AS python_line,
-        if(o.end_ns >= t.time_ns, replace(o.name, 'autograd::engine::evaluate_function: ', ''), NULL)
-            AS operator_name
+        if(o.end_ns >= t.time_ns, o.name, NULL) AS operator_name
     FROM traced AS t
     ASOF LEFT JOIN outermost AS o
         ON t.run = o.run AND t.source_id = o.source_id AND t.thread_id = o.thread_id

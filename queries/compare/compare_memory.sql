@@ -60,7 +60,9 @@ paired AS (
             THEN hash(calls, row_number() OVER (PARTITION BY side, function, calls ORDER BY line))
         WHEN 2 * count(*) FILTER (side = 'base') OVER same_sizes = count(*) OVER same_sizes
             THEN hash(
-                calls, sizes, row_number() OVER (PARTITION BY side, function, calls, sizes ORDER BY line)
+                calls,
+                sizes,
+                row_number() OVER (PARTITION BY side, function, calls, sizes ORDER BY line)
             )
     END AS pair
     FROM lines
@@ -158,4 +160,5 @@ LEFT JOIN named AS b ON b.side = 'base' AND c.holder = b.holder
 LEFT JOIN named AS n ON n.side = 'new' AND c.holder = n.holder
 ORDER BY
     max(c.new_bytes) FILTER (c.kind = 'peak') OVER (PARTITION BY c.rank) DESC, c.rank ASC,
-    c.kind <> 'peak', abs(delta_bytes) DESC, c.new_bytes DESC, n.name ASC, b.name ASC, c.operator ASC
+    c.kind <> 'peak', abs(delta_bytes) DESC, c.new_bytes DESC,
+    n.name ASC, b.name ASC, c.operator ASC

@@ -83,7 +83,8 @@ FROM failure
 
 UNION ALL BY NAME
 SELECT 'leak' AS kind, []::VARCHAR[] AS causes, concat(
-    coalesce(format('Memory from `{}`', python_line), format('Memory from `{}`', operator_name), 'Memory'),
+    'Memory',
+    format(' from `{}`', coalesce(python_line, operator_name)),
     format(' grows by {} a step, and has reached {}', _size(bytes_per_step), _size(size_bytes)),
     concat(' on GPU ', device, ' of rank ' || rank, '.'),
     if(leaking_lines > 1, format(' The query memory_leaks lists {} such lines.', leaking_lines), '')
@@ -92,7 +93,8 @@ FROM leak
 
 UNION ALL BY NAME
 SELECT 'near limit' AS kind, []::VARCHAR[] AS causes, used_pct AS share_pct, format(
-    'Memory in use on {} peaks at {}, which is {:.0f}% of its {}. The query memory_peak says what holds it.',
+    'Memory in use on {} peaks at {}, which is {:.0f}% of its {}.'
+    || ' The query memory_peak says what holds it.',
     gpu,
     _size(peak_bytes),
     used_pct,
@@ -126,7 +128,8 @@ UNION ALL BY NAME
         CASE
             WHEN n.events = 0 THEN 'The snapshot has no history. At its end, memory in use on '
                 || format('{} is {}', gpu, _size(peak_bytes))
-            WHEN n.is_complete THEN format('Memory in use on {} peaks at {}', gpu, _size(peak_bytes))
+            WHEN n.is_complete
+                THEN format('Memory in use on {} peaks at {}', gpu, _size(peak_bytes))
             ELSE 'In the part of the history that was kept, memory in use on '
                 || format('{} peaks at {}', gpu, _size(peak_bytes))
         END,

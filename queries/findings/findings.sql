@@ -27,7 +27,8 @@ ranked AS (
         -- A long run pays for its start only once.
         kind = 'stall' AND causes <> ['odd step'] AS is_start_up,
         list_position(
-            ['out of memory', 'leak', 'near limit', 'fragmentation', 'caught failure', 'memory'], kind
+            ['out of memory', 'leak', 'near limit', 'fragmentation', 'caught failure', 'memory'],
+            kind
         ) AS memory_place,
         row_number() OVER (
             ORDER BY
@@ -54,8 +55,8 @@ SELECT
     -- The time concerned, in one step or else the run. For a fix, what it would save.
     at_stake_ns::BIGINT AS at_stake_ns,
     -- step, doubt, straggler, slow link, fix, stall, idle, communication, copy, graph, module,
-    -- operator or kernel. On memory: out of memory, caught failure, leak, near limit, fragmentation,
-    -- or memory for a snapshot's peak.
+    -- operator or kernel. On memory: out of memory, caught failure, leak, near limit,
+    -- fragmentation, or memory for a snapshot's peak.
     kind,
     -- A kernel's share of the kernel time. For the others, their share of the step or timeline,
     -- or of the GPU's memory (near limit) or the reserved memory (fragmentation).
