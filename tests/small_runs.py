@@ -267,6 +267,15 @@ def tuned(folder):
     triton(folder / "log.ndjson", kernels, builds)
 
 
+def timed_trials(folder):
+    """The one candidate has a spill, and its launches take 700, 900 and 700."""
+    sass = "Function:t\n/*0000*/ STL [R1], R0 ;\n/*0010*/ EXIT ;\n"
+    build = {"metadata": {"hash": "h9", "name": "t"}, "file_content": {"t.sass": sass}}
+    launches = [K("t", build="h9", trial=trial, args={"n": {"type": "int", "value": 8}}) for trial in (True, False)]
+    triton(folder / "log.ndjson", launches, [build])
+    nsys(folder / "timeline.sqlite", [K("t", ns=ns, registers=40) for ns in (700, 900, 700)])
+
+
 def sampled(folder):
     source = {"file_path": "/k.py", "start_line": 10, "code": "def k(x):\n    v = tl.load(x)\n"}
     triton(folder / "log.ndjson", [K("k")], [{"metadata": {"hash": "h3", "name": "k"}, "python_source": source}])
@@ -375,6 +384,7 @@ def load(wh, root):
         listed,
         advised,
         tuned,
+        timed_trials,
         sampled,
         sweep,
         shaped,

@@ -36,7 +36,8 @@ kept AS (
     SELECT
         *,
         nth - lag(nth) OVER in_order AS gap,
-        min(turn) OVER site AS first_turn
+        min(turn) OVER site AS first_turn,
+        turn > min(turn) OVER site AND turn < max(turn) OVER site AS is_inner
     FROM settled
     WINDOW
         site AS (PARTITION BY source_id, device, site_id),
@@ -51,7 +52,11 @@ growing AS MATERIALIZED (
         count(*) AS blocks,
         sum(size_bytes) AS held_bytes,
         count(DISTINCT turn) AS turns,
-        sum(size_bytes) FILTER (turn IS NOT NULL) / turns AS bytes_per_turn,
+        -- The first turn and the last may be cut, or hold two steps.
+        coalesce(
+            sum(size_bytes) FILTER (is_inner) / count(DISTINCT turn) FILTER (is_inner),
+            sum(size_bytes) FILTER (turn IS NOT NULL) / turns
+        ) AS bytes_per_turn,
         sum(size_bytes) FILTER (turn > first_turn) AS later_bytes,
         max(start_ns) - max(start_ns) FILTER (turn = first_turn) AS later_ns,
         count(*) FILTER (turn IS NULL) AS older_blocks,

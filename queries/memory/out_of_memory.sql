@@ -5,14 +5,14 @@
 WITH sizes AS (
     SELECT
         *,
-        formatReadableDecimalSize(requested_bytes) AS requested,
-        formatReadableDecimalSize(allocated_bytes) AS allocated,
-        formatReadableDecimalSize(reserved_bytes) AS reserved,
-        formatReadableDecimalSize(free_bytes) AS free,
-        formatReadableDecimalSize(device_free_bytes) AS device_free,
-        formatReadableDecimalSize(available_bytes) AS available,
-        formatReadableDecimalSize(outside_bytes) AS outside,
-        formatReadableDecimalSize(leaked_bytes) AS leaked
+        _size(requested_bytes) AS requested,
+        _size(allocated_bytes) AS allocated,
+        _size(reserved_bytes) AS reserved,
+        _size(free_bytes) AS free,
+        _size(device_free_bytes) AS device_free,
+        _size(available_bytes) AS available,
+        _size(outside_bytes) AS outside,
+        _size(leaked_bytes) AS leaked
     FROM _failure_causes($run)
 ),
 

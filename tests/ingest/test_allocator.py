@@ -148,3 +148,24 @@ def test_a_trace_and_an_earlier_snapshot_add_to_the_peak_and_count_once(wh, run,
         ("held", 30 * MIB, "train.py(8): main", "aten::linear"),
         ("held", 12 * MIB, "train.py(3): main", None),
     ]
+
+
+def test_the_size_of_the_gpu_that_record_adds_tells_who_holds_its_memory(wh, run):
+    gpu = Allocator()
+    gpu.alloc(100 * MIB, "train.py(1): main")
+    gpu.fail(50 * MIB, "train.py(2): main")
+    gpus = {"deviceProperties": [{"id": 0, "name": "H100", "totalGlobalMem": 80_000 * MIB}]}
+    (run / "m.pickle").write_bytes(pickle.dumps(snapshot(gpu) | gpus))
+    wh.ingest(run)
+    assert wh.query("out_of_memory")["cause"].to_list() == ["outside PyTorch"]
+
+
+def test_a_leak_s_rate_is_that_of_one_step(wh, run):
+    gpu = Allocator()
+    for _ in range(8):
+        temporary = gpu.alloc(100 * MIB, "train.py(10): main")
+        gpu.alloc(40 * MIB, "train.py(11): main")
+        gpu.free(temporary)
+    write_snapshot(run / "m.pickle", gpu)
+    wh.ingest(run)
+    assert wh.query("memory_leaks")["bytes_per_step"].to_list() == [40 * MIB]

@@ -52,7 +52,7 @@ _SHORTENED: dict[str, Callable[[str], str]] = {
 
 def heading(column: str) -> str:
     """Without the unit, where each value shows it."""
-    if _INSTANTS.search(column):
+    if _INSTANTS.search(column) or column == "bytes_per_s":
         return column
     return re.sub(r"_(ns|bytes|pct|bytes_per_s|per_s)$", "", column)
 
@@ -75,6 +75,8 @@ def readable(column: str, value: Any) -> str:
         return duration(number)
     if column.endswith(("_bytes", "bytes_per_s")):
         return _scaled(number, SIZE_UNITS) + "/s" * column.endswith("_s")
+    if column == "bytes_per_step":
+        return _scaled(number, _SIZES)
     if column.endswith("_per_s"):
         return f"{_scaled(number, _COUNTS)}/s"
     if column.endswith("_pct"):
