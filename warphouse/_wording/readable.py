@@ -76,7 +76,7 @@ def readable(column: str, value: Any) -> str:
     if column.endswith(("_bytes", "bytes_per_s")):
         return _scaled(number, SIZE_UNITS) + "/s" * column.endswith("_s")
     if column == "bytes_per_step":
-        return _scaled(number, _SIZES)
+        return _scaled(number, SIZE_UNITS)
     if column.endswith("_per_s"):
         return f"{_scaled(number, _COUNTS)}/s"
     if column.endswith("_pct"):
