@@ -276,6 +276,17 @@ def timed_trials(folder):
     nsys(folder / "timeline.sqlite", [K("t", ns=ns, registers=40) for ns in (700, 900, 700)])
 
 
+def kept_graph(folder):
+    """Each of five passes keeps what both layers of the model saved."""
+    gpu, calling = snapshots.Allocator(), ("train.py(15): validate", snapshots.MODULE)
+    for _ in range(5):
+        batch = gpu.alloc(snapshots.MIB, "train.py(14): validate")
+        for line, size in ((8, 40), (9, 20)):
+            gpu.alloc(size * snapshots.MIB, *calling, f"net.py({line}): forward")
+        gpu.free(batch)
+    snapshots.write_snapshot(folder / "m.pickle", gpu)
+
+
 def sampled(folder):
     source = {"file_path": "/k.py", "start_line": 10, "code": "def k(x):\n    v = tl.load(x)\n"}
     triton(folder / "log.ndjson", [K("k")], [{"metadata": {"hash": "h3", "name": "k"}, "python_source": source}])
@@ -384,6 +395,7 @@ def load(wh, root):
         listed,
         advised,
         tuned,
+        kept_graph,
         timed_trials,
         sampled,
         sweep,

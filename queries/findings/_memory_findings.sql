@@ -20,7 +20,10 @@ failure AS MATERIALIZED (
 ),
 
 leak AS (
-    SELECT *, count(DISTINCT python_line) OVER () AS leaking_lines
+    SELECT
+        *,
+        count(DISTINCT python_line) OVER () AS leaking_lines,
+        count(DISTINCT python_line) OVER (PARTITION BY calling_line) AS lines_of_call
     FROM memory_leaks($run)
     ORDER BY size_bytes DESC, rank ASC, device ASC, python_line ASC
     LIMIT 1
@@ -87,7 +90,15 @@ SELECT 'leak' AS kind, []::VARCHAR[] AS causes, concat(
     format(' from `{}`', coalesce(python_line, operator_name)),
     format(' grows by {} a step, and has reached {}', _size(bytes_per_step), _size(size_bytes)),
     concat(' on GPU ', device, ' of rank ' || rank, '.'),
-    if(leaking_lines > 1, format(' The query memory_leaks lists {} such lines.', leaking_lines), '')
+    if(
+        leaking_lines > 1, format(' The query memory_leaks lists {} such lines.', leaking_lines), ''
+    ),
+    -- Several layers' tensors outlive their pass only if something keeps its autograd graph.
+    if(lines_of_call > 1, format(
+        ' They are in the model that `{}` calls, so a result near there probably keeps its'
+        || ' autograd graph. Use `.item()`, `.detach()` or `torch.no_grad()`.',
+        calling_line
+    ), '')
 ) AS finding
 FROM leak
 

@@ -88,7 +88,11 @@ stack_roles AS MATERIALIZED (
         WHEN regexp_matches(frames, '(?m)optim.\w+\.py\(\d+\): (_init_group|load_state_dict)$')
             THEN 'optimizer state'
         WHEN frames <> '' THEN 'other'
-    END AS role
+    END AS role,
+    -- The two frames above the outermost module, since a helper often makes the call.
+    regexp_extract(frames, '((?:.+\n)??.+)\n(?:.*nn.modules.\w+\.py|nn\.Module: )', 1)
+        AS callers,
+    nullif(replace(callers, chr(10), ' > '), '') AS calling_line
     FROM stacks
 ),
 
@@ -102,6 +106,7 @@ SELECT
     source_id, b.device, b.block_id, b.size_bytes, b.requested_bytes, b.start_ns, b.born, b.died,
     hash(stack_id, b.operator_name) AS site_id,
     k.python_line,
+    if(k.role = 'forward', k.calling_line, NULL) AS calling_line,
     b.operator_name,
     CASE
         WHEN b.is_backward THEN 'backward'

@@ -7,8 +7,10 @@ WITH blocks AS MATERIALIZED (
 marked AS (
     SELECT
         *,
-        role = 'backward' AND lag(role) OVER in_order IS DISTINCT FROM role AS opens_backward,
-        role IS DISTINCT FROM lead(role) OVER in_order AS closes_stretch,
+        lag(role) OVER in_order AS role_before,
+        lead(role) OVER in_order AS role_after,
+        role = 'backward' AND (role_before IS DISTINCT FROM role) AS opens_backward,
+        (role IS DISTINCT FROM role_after) AS closes_stretch,
         lead(born) OVER in_order AS next_born
     FROM blocks
     WINDOW in_order AS (PARTITION BY source_id, device ORDER BY nth NULLS FIRST)

@@ -47,7 +47,10 @@ holders AS (
 ),
 
 leaking_lines AS (
-    SELECT source_id, device, python_line, sum(held_bytes) AS held_bytes
+    SELECT
+        source_id, device, python_line,
+        sum(held_bytes) AS held_bytes,
+        arg_max(calling_line, held_bytes) AS calling_line
     FROM _leaking_sites($run)
     GROUP BY source_id, device, python_line
 ),
@@ -55,7 +58,12 @@ leaking_lines AS (
 leaks AS (
     SELECT
         source_id, device,
-        arg_max_null(python_line, held_bytes) AS leaking_line,
+        CASE
+            WHEN count(*) = 1 THEN any_value(python_line)
+            WHEN count(calling_line) > 1 AND count(DISTINCT calling_line) = 1
+                THEN format('{} lines, under {}', count(*), any_value(calling_line))
+            ELSE format('{} lines, most at {}', count(*), arg_max(python_line, held_bytes))
+        END AS leaking_line,
         sum(held_bytes)::BIGINT AS leaked_bytes
     FROM leaking_lines
     GROUP BY source_id, device

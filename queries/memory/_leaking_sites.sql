@@ -48,6 +48,7 @@ growing AS MATERIALIZED (
     SELECT
         source_id, device, site_id,
         any_value(python_line) AS python_line,
+        any_value(calling_line) AS calling_line,
         any_value(operator_name) AS operator_name,
         count(*) AS blocks,
         sum(size_bytes) AS held_bytes,
@@ -150,6 +151,7 @@ rejoined AS (
 
 SELECT
     source_id, device, python_line, operator_name, blocks, held_bytes, turns, bytes_per_turn,
+    calling_line,
     1e9 * later_bytes / nullif(later_ns, 0) AS bytes_per_s
 FROM growing
 ANTI JOIN bounded USING (source_id, device, site_id)

@@ -14,7 +14,9 @@ SELECT
     max(l.turns)::BIGINT AS steps,  -- Steps of the history in which it grew.
     sum(l.bytes_per_turn)::BIGINT AS bytes_per_step,  -- Its mean growth in one of those.
     sum(l.bytes_per_s) AS bytes_per_s,  -- Its growth in a second, where events have times.
-    arg_max(l.operator_name, l.held_bytes) AS operator_name  -- The operator that allocated most.
+    arg_max(l.operator_name, l.held_bytes) AS operator_name,  -- The operator that allocated most.
+    -- Within a model, the line that called it, after its own caller. The result is kept there.
+    arg_max(l.calling_line, l.held_bytes) AS calling_line
 FROM _leaking_sites($run) AS l
 INNER JOIN _memory_sources AS g USING (source_id, device)
 WHERE g.run = $run
