@@ -15,7 +15,8 @@ def test_the_examples_print_what_the_page_shows(examples, tmp_path, monkeypatch,
     (statements,) = code_blocks(PAGE, "sql")
     with duckdb.connect("own.duckdb") as connection:
         printed = ["".join(",".join(map(str, row)) + "\n" for row in connection.execute(statements).fetchall())]
-    for program in code_blocks(PAGE, "python"):
+    whole_programs = [block for block in code_blocks(PAGE, "python") if "import warphouse" in block]
+    for program in whole_programs:
         exec(program, {})
         printed.append(capsys.readouterr().out)
     assert printed == code_blocks(PAGE, "text")

@@ -169,7 +169,7 @@ def test_the_cookbook_prints_what_it_shows(all_examples, cli):
 
 
 def test_the_documented_joins_do_what_the_page_says(all_examples):
-    page = (ROOT / "docs/keys.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/cookbook.md").read_text(encoding="utf-8").partition("## Keys and joins")[2]
     joins = re.findall(r"`(\w+ USING .+?)` \| (one|many|no rows|repeated rows) \|", page)
     assert len(joins) == page.count(" USING (")
     launches = "(FROM launches WHERE run IN ('layer-baseline', 'llama-stacks')) AS l"
