@@ -12,9 +12,10 @@ ingest: $(VENV)/.core
 ifeq ($(SRC),)
 	@$(BIN)/warphouse ingest examples/layer-* examples/llama-* examples/out-of-memory examples/two-ranks examples/vit-eager
 	@$(BIN)/warphouse ingest examples/sampling --pattern '*/bsz{bsz}/{method}.*'
+	@printf '\nThe kernels of two builds of one layer, joined across the profilers:\n\n'
 	@$(BIN)/warphouse sql "FROM overview() WHERE run LIKE 'layer-%'"
-	@echo
-	@$(BIN)/warphouse compare llama-baseline llama-slow-optimizer --by phase
+	@printf '\nThe step and the first fix of vit-eager, a training loop that marks no ranges:\n\n'
+	@$(BIN)/warphouse sql "SELECT finding FROM findings('vit-eager') LIMIT 2"
 else
 	@source="$$SRC"; case "$$source" in "~/"*) source="$$HOME/$${source#??}";; esac; \
 	if [ -e "$$source" ]; then set -- "$$source"; else set -- $$source; fi; \

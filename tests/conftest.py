@@ -3,6 +3,7 @@ import fcntl
 import gc
 import io
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -62,8 +63,23 @@ def run(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def examples():
+def all_examples(examples):
     """The examples, as `make ingest` loads them. Do not change it: xdist's workers share it."""
+    folder = Path(os.environ["XDG_CACHE_HOME"]) / "all-examples"
+    folder.mkdir(exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "loaded").exists():
+            shutil.copytree(examples._backend.location, folder / "warehouse", dirs_exist_ok=True)
+            programs = [EXAMPLES / name for name in ("out-of-memory", "two-ranks", "vit-eager")]
+            warphouse.open(folder / "warehouse").ingest(*EXAMPLES.glob("llama-*"), *programs)
+            (folder / "loaded").touch()
+    return Finished(warphouse.open(folder / "warehouse"))
+
+
+@pytest.fixture(scope="session")
+def examples():
+    """The examples of single kernels. Do not change it: xdist's workers share it."""
     folder = Path(os.environ["XDG_CACHE_HOME"]) / "examples"
     folder.mkdir(exist_ok=True)
     opened = warphouse.open(folder / "warehouse")

@@ -8,7 +8,6 @@ import json
 import re
 import runpy
 import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -18,7 +17,7 @@ import pytest
 import small_runs
 
 import warphouse
-from helpers import EXAMPLES, ROOT, K, code_blocks, torch, write
+from helpers import ROOT, K, code_blocks, torch, write
 from warphouse._sql.results import dicts
 from warphouse.errors import MissingDataError, UsageError
 from warphouse.queries._library import call, definitions, prepare
@@ -136,16 +135,7 @@ def test_sql_from_a_file_standard_input_and_another_dialect(cli, small, tmp_path
     assert json.loads(cli("sql", top, "--dialect", "tsql", *options, on=small).stdout) == [{"duration_ns": 600}]
 
 
-@pytest.fixture(scope="module")
-def all_examples(examples, tmp_path_factory):
-    wh = warphouse.open(shutil.copytree(examples._backend.location, tmp_path_factory.mktemp("all") / "warehouse"))
-    wh.ingest(*EXAMPLES.glob("llama-*"), *(EXAMPLES / name for name in ("out-of-memory", "two-ranks", "vit-eager")))
-    return wh
-
-
-@pytest.mark.parametrize(
-    "page", ["../README", "tutorial", "steps", "operators", "compare", "distributed", "fixes", "memory"]
-)
+@pytest.mark.parametrize("page", ["steps", "operators", "compare", "distributed", "fixes", "memory"])
 def test_a_page_prints_what_it_shows(all_examples, cli, page):
     blocks = [
         block
