@@ -18,6 +18,12 @@ INSTALLING = {"make ingest", "make test", ". .venv/bin/activate", "pip install -
 RECORDING = "warphouse record --tool torch --tool plain --out profiles/mine -- python train.py"
 # These read SQL at a prompt.
 SHELLS = {"warphouse shell", "duckdb -readonly warehouse/warehouse.duckdb"}
+# A command in a `sh` block shows no output, so this is what the text around it promises.
+MUST_HOLD = {
+    "warphouse query findings --param run=mine": "CUDA graph",
+    "warphouse runs": "vit-eager",
+    "warphouse report llama-baseline llama-slow-optimizer --output report.html": "17% slower",
+}
 
 
 def blocks(page):
@@ -90,14 +96,6 @@ class Reader:
         output_file = command.partition("--output ")[2]
         result = Path(output_file).read_text(encoding="utf-8") if output_file else done.stdout
         assert MUST_HOLD[command] in result, command
-
-
-# A command in a `sh` block shows no output, so this is what the text around it promises.
-MUST_HOLD = {
-    "warphouse query findings --param run=mine": "CUDA graph",
-    "warphouse runs": "vit-eager",
-    "warphouse report llama-baseline llama-slow-optimizer --output report.html": "17% slower",
-}
 
 
 @pytest.mark.parametrize("page", PAGES)
