@@ -135,7 +135,9 @@ def test_sql_from_a_file_standard_input_and_another_dialect(cli, small, tmp_path
     assert json.loads(cli("sql", top, "--dialect", "tsql", *options, on=small).stdout) == [{"duration_ns": 600}]
 
 
-@pytest.mark.parametrize("page", ["steps", "operators", "compare", "distributed", "fixes", "memory"])
+@pytest.mark.parametrize(
+    "page", ["steps", "operators", "compare", "compare-kernels", "join", "distributed", "fixes", "memory"]
+)
 def test_a_page_prints_what_it_shows(all_examples, cli, page):
     blocks = [
         block
@@ -145,7 +147,8 @@ def test_a_page_prints_what_it_shows(all_examples, cli, page):
     assert blocks
     for block in blocks:
         command, *shown = block.removeprefix("$ warphouse ").splitlines()
-        done = cli(*shlex.split(command), on=all_examples, env={"COLUMNS": "120"})
+        columns = "160" if command.startswith("sass-diff") else "120"  # Two listings stand side by side.
+        done = cli(*shlex.split(command), on=all_examples, env={"COLUMNS": columns})
         printed = [line.split() for line in (done.stdout + done.stderr).splitlines()]
         assert [line for line in shown if line != "..." and line.split() not in printed] == [], command
 
