@@ -2,6 +2,7 @@
 -- without the odd steps.
 -- $run: the run
 -- $kind: a kind of step, or NULL for the run's main kind
+-- $with_small = false: whether to list every cost and class of module, however small
 WITH owners AS MATERIALIZED (
     SELECT
         * REPLACE (time_ns / gpus AS time_ns, launches / gpus AS launches),
@@ -83,8 +84,8 @@ summed AS (
 costs AS (
     SELECT summed.*, step_launches, _percent(time_ns, step_ns) AS share_pct
     FROM summed, whole, _finding_limits
-    WHERE share_pct >= if(kind = 'module', least_module_pct, least_pct)
-    QUALIFY kind <> 'module' OR time_ns = max(time_ns) OVER (PARTITION BY kind)
+    WHERE $with_small::BOOLEAN OR share_pct >= if(kind = 'module', least_module_pct, least_pct)
+    QUALIFY $with_small::BOOLEAN OR kind <> 'module' OR time_ns = max(time_ns) OVER (PARTITION BY kind)
 ),
 
 stacks AS (

@@ -8,7 +8,9 @@
 WITH named AS (
     SELECT
         *,
-        if($instances::BOOLEAN, module_path, [_module_class(name) FOR name IN module_path]) AS names
+        if($instances::BOOLEAN, module_path, [_module_class(name) FOR name IN module_path]) AS names,
+        bool_and(module_path IS NULL) FILTER (part = 'idle') OVER (PARTITION BY gpu_id)
+            AS is_idle_unplaced
     FROM _mean_step($run, $step, $kind)
 ),
 
@@ -22,8 +24,13 @@ SELECT
     -- The module, under those around it; NULL for what runs in none.
     array_to_string(names[:depth], ' > ') AS module,
     round(sum(if(part = 'idle', 0, time_ns)))::BIGINT AS gpu_ns,  -- GPU time that it owns.
-    -- Time in which the GPU was idle while the host was there.
-    if(steps IS NULL, NULL, round(sum(if(part = 'idle', time_ns, 0))))::BIGINT AS idle_ns,
+    -- Time in which the GPU was idle while the host was there. NULL without steps, and where
+    -- the host is seen in no module, as when the modules come from another capture.
+    if(
+        steps IS NULL OR (module IS NOT NULL AND any_value(is_idle_unplaced)),
+        NULL,
+        round(sum(if(part = 'idle', time_ns, 0)))
+    )::BIGINT AS idle_ns,
     _percent(sum(time_ns), any_value(wall_ns)) AS share_pct,  -- Both, as a share of the step.
     sum(launches) AS launches,  -- Kernels that it launches.
     step_kind AS kind  -- The kind of step; see `steps`.

@@ -3,6 +3,7 @@
 -- $run: the run
 -- $step: a step's number, or NULL for all but the warm-up
 -- $kind = NULL: a kind of step, or NULL for the run's main kind
+-- $with_odd = true: whether the steps in `_odd_steps` count
 WITH without_steps AS (
     SELECT
         0 AS gpu_id,
@@ -24,7 +25,7 @@ WITH without_steps AS (
 ),
 
 listed AS (
-    FROM _owner_means($run, $step, $kind)
+    FROM _owner_means($run, $step, $kind, $with_odd)
     UNION ALL BY NAME
     FROM without_steps
 )

@@ -60,7 +60,7 @@ def test_the_first_screen_and_the_picture_of_a_step(pages, show):
     for name in ("Linear in Net", "aten::mm"):
         page.locator(".inside button", has_text=name).click()
     expect(page.locator(".crumbs button")).to_have_text(["step", "forward", "Linear in Net", "aten::mm: 350 ns"])
-    assert cells(page.locator(".inside tr"))[1] == ["gemm", "300 ns", "0 ns", "1"]
+    assert cells(page.locator(".inside tr"))[1] == ["gemm", "300 ns", "", "1"]
     page.locator(".crumbs button").first.press("Enter")
     expect(forward).to_be_visible()
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 Row = dict[str, Any]
 
@@ -13,7 +13,7 @@ _LONGEST_NAME = 200
 
 
 def _total(rows: Sequence[Row], side: str, column: str = "time_ns") -> float:
-    return float(sum(row[column] for row in rows if row["side"] == side))
+    return float(sum(row[column] or 0 for row in rows if row["side"] == side))
 
 
 def part_times(rows: Sequence[Row], side: str) -> list[float]:
@@ -26,47 +26,72 @@ def _known_levels(rows: Sequence[Row]) -> list[str]:
     return [level for level in _LEVELS if {row["side"] for row in rows if row[level]} == sides]
 
 
+class _Group(NamedTuple):
+    depth: int  # Its level's place.
+    rows: list[Row]
+
+
+def _size(rows: Sequence[Row]) -> float:
+    """Work that other work hides owns no time, and is still worth a row."""
+    return max(_total(rows, side, column) for side in ("base", "new") for column in ("time_ns", "kernel_ns"))
+
+
 class _Tree:
     def __init__(self, rows: Sequence[Row], label: Mapping[str, str], places: Mapping[str, int]) -> None:
         self.levels = [*_known_levels(rows), "kernel"]
         self._label, self._places = label, places
         self._least_ns = _LEAST_SHARE * max(_total(rows, "base"), _total(rows, "new"))
 
-    def _name(self, level: str, rows: Sequence[Row]) -> str:
-        row = rows[-1]  # The new side's spelling, if it has one.
+    def _name(self, group: _Group) -> str:
+        level, row = self.levels[group.depth], group.rows[-1]  # The new side's spelling, if it has one.
         if level != "kernel":
-            return str(row[level] or f"no {level}")[:_LONGEST_NAME]
+            return str(row[level])[:_LONGEST_NAME]
         if row["part"] == "idle":
             return f"idle: {row['idle_cause']}"
         return self._label.get(row["kernel_name"]) or str(row["kernel_name"])[:_LONGEST_NAME]
 
-    def _children(self, rows: Sequence[Row], depth: int) -> list[Row]:
-        level = self.levels[depth]
-        groups: defaultdict[object, list[Row]] = defaultdict(list)
+    def _groups(self, rows: Sequence[Row], depth: int) -> list[_Group]:
+        """Each row goes to the first level, from `depth` on, at which it has a name."""
+        groups: defaultdict[tuple[int, object], list[Row]] = defaultdict(list)
         for row in rows:
-            groups[(row["kernel_key"], row["idle_cause"]) if level == "kernel" else row[level] or None].append(row)
-        large: list[list[Row]] = []
-        small: list[list[Row]] = []
-        for group in groups.values():
-            is_large = max(_total(group, "base"), _total(group, "new")) >= self._least_ns
-            (large if is_large else small).append(group)
-        large.sort(key=lambda group: -_total(group, "new"))
-        children = [self.node(self._name(level, group), group, depth + 1) for group in large]
-        if small:
-            name = f"{len(small)} others" if len(small) > 1 else self._name(level, small[0])
-            children.append(_figures(name, [row for group in small for row in group]))
+            names = [*(row[level] for level in self.levels[:-1]), (row["kernel_key"], row["idle_cause"])]
+            named = next(place for place in range(depth, len(names)) if names[place])
+            groups[named, names[named]].append(row)
+        return [_Group(named, members) for (named, _), members in groups.items()]
+
+    def _node(self, group: _Group) -> Row:
+        level = self.levels[group.depth]
+        node = _figures(self._name(group), level, group.rows)
+        if level == "kernel":
+            return node | {"kernel": self._places.get(group.rows[-1]["kernel_name"])}
+        return node | {"children": self.children(group.rows, group.depth + 1)}
+
+    def children(self, rows: Sequence[Row], depth: int) -> list[Row]:
+        groups = sorted(self._groups(rows, depth), key=lambda group: -_total(group.rows, "new"))
+        children = [self._node(group) for group in groups if _size(group.rows) >= self._least_ns]
+        if small := [group for group in groups if _size(group.rows) < self._least_ns]:
+            name = f"{len(small)} others" if len(small) > 1 else self._name(small[0])
+            level = self.levels[min(group.depth for group in small)]
+            children.append(_figures(name, level, [row for group in small for row in group.rows]))
         return children
 
-    def node(self, name: str, rows: Sequence[Row], depth: int) -> Row:
-        if depth < len(self.levels):
-            return _figures(name, rows) | {"children": self._children(rows, depth)}
-        return _figures(name, rows) | {"kernel": self._places.get(rows[-1]["kernel_name"])}
+
+def _idle_levels(rows: Sequence[Row]) -> list[str]:
+    """The levels at which idle time is known. Names that come from another capture say nothing of this one's host."""
+    if not rows[-1]["is_step"]:
+        return []
+    idle = [row for row in rows if row["side"] == "new" and row["part"] == "idle"]
+    return [level for level in _LEVELS if not idle or any(row[level] for row in idle)]
 
 
-def _figures(name: str, rows: Sequence[Row]) -> Row:
+def _figures(name: str, level: str, rows: Sequence[Row]) -> Row:
+    work = [row for row in rows if row["part"] != "idle"]
+    hidden_ns = sum(max((row["kernel_ns"] or 0) - row["time_ns"], 0) for row in work if row["side"] == "new")
     return {
         "name": name,
+        "level": level,
         "parts": [round(time) for time in part_times(rows, "new")],
+        "hidden": round(hidden_ns),
         "base": round(_total(rows, "base")),
         "launches": [round(_total(rows, side, "launches"), 1) for side in ("base", "new")],
     }
@@ -75,5 +100,11 @@ def _figures(name: str, rows: Sequence[Row]) -> Row:
 def cost_tree(rows: Sequence[Row], label: Mapping[str, str], places: Mapping[str, int]) -> Row:
     """`rows` are those of costs.sql, each with its `side`, the base first. `places` numbers the kernels' rows."""
     tree = _Tree(rows, label, places)
-    root = tree.node("step" if rows[-1]["is_step"] else "all kernels", rows, 0)
-    return {"levels": tree.levels, "compared": rows[0]["side"] == "base", "root": root}
+    root = _figures("step" if rows[-1]["is_step"] else "all kernels", "step", rows)
+    root["children"] = tree.children(rows, 0)
+    return {
+        "levels": tree.levels,
+        "compared": rows[0]["side"] == "base",
+        "idleLevels": _idle_levels(rows),
+        "root": root,
+    }

@@ -15,7 +15,7 @@ from warphouse._sql.results import dicts
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-_FACTS = ("top_kernels", "overview", "bottlenecks", "occupancy", "memory_access", "tensor_cores")
+_FACTS = ("steady_kernels", "top_kernels", "overview", "bottlenecks", "occupancy", "memory_access", "tensor_cores")
 _MOST_CHANGES = 100
 # What the full names of each table may add to the page.
 _KERNEL_NAME_BYTES, _CHANGE_NAME_BYTES = 1_800_000, 600_000

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from warphouse._compare.judging import Options, judge
-from warphouse._report import drawing, program
+from warphouse._report import drawing, opening, program
 from warphouse._report.kernels import kernel_context, kernel_rows
 from warphouse._report.sections import Section, compared
 from warphouse._report.timeline import fetch_timeline
@@ -73,11 +73,10 @@ def render(connection: DuckDBPyConnection, run: str, base: str | None, pending: 
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters["element_ids"] = lambda html: set(_ELEMENT_ID.findall(html))
     sections: dict[str, Section] = {}
-    detailed, story = 40, []
+    detailed, judgement = 40, None
     if base:
         judgement = judge(connection, base, run, Options())
         sections["compare"] = compared(connection, base, run, judgement.kernels)
-        story = program.story(judgement)
     timeline = fetch_timeline(connection, run, pending["stragglers"].result().rows)
     for template in environment.list_templates(extensions=["html"]):
         environment.get_template(template)  # Compiled while the queries run.
@@ -89,7 +88,6 @@ def render(connection: DuckDBPyConnection, run: str, base: str | None, pending: 
     given: dict[str, Any] = {
         "run": run,
         "base": base,
-        "story": story,
         "s": sections,
         "library": _chart_library(),
         "timeline": timeline,
@@ -100,6 +98,8 @@ def render(connection: DuckDBPyConnection, run: str, base: str | None, pending: 
     given["replaying"] = {row["tool"]: row["title"] for row in dicts(connection, "FROM tools WHERE replays")}
     given["charts"] = _charts(sections, label, colour)
     given |= kernel_context(connection, run, sections)
+    given["story"] = opening.story(judgement, given["changes"]) if judgement else []
+    given["step_changes"] = opening.step_changes(judgement.costs) if judgement else []
     while True:
         page = environment.get_template("page.html").render(given, kernels=kernel_rows(sections, detailed), absent=[])
         if len(page.encode()) <= _MOST_BYTES or not detailed:

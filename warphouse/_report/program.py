@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from warphouse._compare.judging import Judgement
+from warphouse._report import opening
 from warphouse._report.costs import PARTS, cost_tree, part_times
 from warphouse._report.sections import Section, run_file
 from warphouse._sql.results import dicts
@@ -16,31 +16,10 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 
-_MOST_FINDINGS = 5
 _LEAST_SLOWER = 1.05  # Without matched collectives, a rank with this much more compute is named.
 _PROBLEMS = """SELECT severity, parse_filename(path) AS file, line, message FROM problems WHERE run = $run
     ORDER BY severity, path, line LIMIT 20"""
-# The sections that bear each kind of finding out. The first that the page has is taken.
-_EVIDENCE = {
-    "step": ("costs", "timeline"),
-    "doubt": (),
-    "stall": ("timeline",),
-    "module": ("costs",),
-    "idle": ("idle", "timeline"),
-    "copy": ("costs", "timeline"),
-    "graph": ("timeline", "costs"),
-    "communication": ("collectives", "timeline"),
-    "straggler": ("ranks",),
-    "slow link": ("collectives",),
-    "fix": ("costs",),
-    "operator": ("operators",),
-    **dict.fromkeys(("out of memory", "caught failure", "leak", "near limit", "fragmentation", "memory"), ("memory",)),
-}
-
-
-class Sentence(NamedTuple):
-    text: str
-    evidence: Sequence[str] = ()  # Ids of elements.
+_MOST_KINDS = 4
 
 
 def _side_runs(connection: DuckDBPyConnection, base: str, run: str) -> list[str]:
@@ -48,40 +27,36 @@ def _side_runs(connection: DuckDBPyConnection, base: str, run: str) -> list[str]
     return [row["run"] for row in dicts(connection, listed)]
 
 
-def _cost_rows(connection: DuckDBPyConnection, base_runs: Sequence[str], own: Sequence[Row]) -> list[Row]:
-    """The base's rows are means over its repeats. They are left out unless it has steps of the same kind."""
-    new = [row | {"side": "new"} for row in own]
+def _compared_costs(connection: DuckDBPyConnection, base_runs: Sequence[str], run: str) -> list[Row]:
+    """Both sides' costs, or none unless both have steps of one kind. As in `compare`, odd steps count."""
+    new = [row | {"side": "new"} for row in run_file(connection, "costs", run, with_odd=True).rows]
     if not new or not new[0]["is_step"]:
-        return new
-    repeats = [run_file(connection, "costs", each, new[0]["step_kind"]).rows for each in base_runs]
+        return []
+    repeats = [run_file(connection, "costs", each, new[0]["step_kind"], with_odd=True).rows for each in base_runs]
     if not all(repeats):
-        return new
+        return []
     base = [
-        row | {"side": "base", "time_ns": row["time_ns"] / len(repeats), "launches": row["launches"] / len(repeats)}
+        row | {"side": "base"} | {key: (row[key] or 0) / len(repeats) for key in ("time_ns", "kernel_ns", "launches")}
         for rows in repeats
         for row in rows
     ]
     return base + new
 
 
-def story(judgement: Judgement) -> list[Sentence]:
+def _step_bars(connection: DuckDBPyConnection, sections: Mapping[str, Section], run: str) -> list[Row]:
+    """A bar for the steady step of each kind, with what bounds it."""
+    steps = sections["step_costs"].rows[:1]
+    other_kinds = sections["step_kinds"].rows[1:_MOST_KINDS] if steps else []
+    for other in other_kinds:
+        steps += run_file(connection, "step_costs", run, other["kind"]).rows[:1]
     return [
-        *map(Sentence, judgement.on_setups),
-        *(Sentence(text, ("costs", "compare") if judgement.costs else ("compare",)) for text in judgement.on_step),
-        *(Sentence(text, ("compare",)) for text in judgement.on_kernels),
-        *map(Sentence, judgement.on_host),
-        *(Sentence(text, ("memory",)) for text in judgement.on_memory),
+        {
+            "name": f"A steady {step['step_noun']}",
+            "times": [step["time_ns"] * step[f"{part}_pct"] / 100 for part in PARTS],
+            "bound": step["bound"],
+        }
+        for step in steps
     ]
-
-
-def _findings(rows: Sequence[Row], label: Mapping[str, str], places: Mapping[str, int]) -> list[Sentence]:
-    sentences = []
-    for row in [*rows[:_MOST_FINDINGS], *(row for row in rows[_MOST_FINDINGS:] if row["kind"] == "stall")]:
-        if name := row["kernel_name"]:
-            sentences.append(Sentence(f"{label[name]} {row['finding']}", (f"kernel-{places.get(name)}", "kernels")))
-        else:
-            sentences.append(Sentence(row["finding"], _EVIDENCE[row["kind"]]))
-    return sentences
 
 
 def _straggler(stragglers: Sequence[Row], findings: Sequence[Row]) -> Row | None:
@@ -122,19 +97,24 @@ def describe(
 ) -> dict[str, Any]:
     """What the templates of these parts need."""
     base_runs = _side_runs(connection, base, run) if base else []
-    costs = _cost_rows(connection, base_runs, sections["costs"].rows)
+    costs = _compared_costs(connection, base_runs, run) if base else []
+    if costs:
+        bars = [{"name": name, "times": part_times(costs, side)} for name, side in ((base, "base"), (run, "new"))]
+    else:
+        costs = [row | {"side": "new"} for row in sections["costs"].rows]
+        bars = _step_bars(connection, sections, run)
     places = {row["kernel_name"]: place for place, row in enumerate(sections["top_kernels"].rows)}
     step_noun = next((row["step_noun"] for row in costs), None)
-    names = {"base": base, "new": run if base else f"A steady {step_noun}"}
-    sides_with_steps = dict.fromkeys(row["side"] for row in costs if row["is_step"])
     sides = [run_file(connection, "about", each).rows[0] for each in [*base_runs[:1], run]]
     return {
         "sides": [about | {"name": name} for about, name in zip(sides, filter(None, (base, run)), strict=True)],
         "parts": PARTS,
         "step_noun": step_noun,
-        "doubts": [Sentence(row["finding"]) for row in sections["findings"].rows if row["kind"] == "doubt"],
-        "step_bars": [{"name": names[side], "times": part_times(costs, side)} for side in sides_with_steps],
-        "findings": _findings(sections["findings"].rows, label, places),
+        "doubts": [opening.Sentence(row["finding"]) for row in sections["findings"].rows if row["kind"] == "doubt"],
+        "step_bars": bars,
+        "token_times": opening.token_times(sections),
+        "findings": opening.findings(sections, label, places),
+        "operators": opening.listed_operators(sections["operators"].rows),
         "costs": cost_tree(costs, label, places) if any(row["time_ns"] for row in sections["costs"].rows) else None,
         "straggler": _straggler(sections["stragglers"].rows, sections["findings"].rows),
         "memory": _memory_chart(sections["memory"].rows) if sections["memory"].rows else None,

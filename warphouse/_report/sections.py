@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,11 +17,12 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _SQL = Path(__file__).parent / "sql"
+_PARAMETER = re.compile(r"\$(?:run|kind|with_odd)\b")
 _OF_A_RUN = (
     "stragglers",  # First, since the timeline waits for it.
     "findings", "top_kernels", "overview", "bottlenecks", "occupancy", "memory_access", "tensor_cores",
     "roofline", "coverage", "stall_reasons", "opcode_mix", "argument_shapes",
-    "idle_causes", "operator_times", "memory_peak", "serving_latency", "serving_throughput",
+    "fixes", "critical_path", "memory_peak", "serving_latency", "serving_throughput",
     "kernel_code", "kernel_callers",
 )  # fmt: skip
 
@@ -40,12 +42,24 @@ def run_query(connection: DuckDBPyConnection, name: str, **parameters: Any) -> S
     return Section(dicts(connection, statement), statement, find(connection, name).sql)
 
 
-def run_file(connection: DuckDBPyConnection, name: str, run: str, kind: str | None = None) -> Section:
-    """One of the report's own queries. Without a kind of step, it is about the run's main kind."""
+def run_file(
+    connection: DuckDBPyConnection, name: str, run: str, kind: str | None = None, *, with_odd: bool = False
+) -> Section:
+    """One of the report's own queries. Like the findings, it is about the main kind of step, without odd steps."""
     sql = (_SQL / f"{name}.sql").read_text(encoding="utf-8")
-    statement = sql.replace("$kind", as_sql(kind)).replace("$run", literal(run))
-    arguments = f"$run = {literal(run)}" + (f", $kind = {as_sql(kind)}" if "$kind" in sql else "")
+    given = {"$run": literal(run), "$kind": as_sql(kind), "$with_odd": as_sql(with_odd)}
+    statement = _PARAMETER.sub(lambda found: given[found[0]], sql)
+    arguments = ", ".join(f"{parameter} = {value}" for parameter, value in given.items() if parameter in sql)
     return Section(dicts(connection, statement), arguments, sql)
+
+
+def _file_or_lack(connection: DuckDBPyConnection, name: str, run: str, like: str) -> Section:
+    """One of the report's own queries, which needs what the named query `like` needs."""
+    try:
+        prepare(connection, like, {"run": run})
+    except MissingDataError as error:
+        return Section([], lack=f"This{str(error).removeprefix(like)}")
+    return run_file(connection, name, run)
 
 
 def _or_lack(connection: DuckDBPyConnection, name: str, **parameters: Any) -> Section:
@@ -95,6 +109,9 @@ def planned(connection: DuckDBPyConnection, run: str) -> dict[str, Callable[[Duc
     check_runs(connection, [run])
     jobs = {name: partial(_or_lack, name=name, run=run) for name in _OF_A_RUN}
     jobs |= {name: partial(run_file, name=name, run=run) for name in ("costs", "ranks", "collectives", "memory")}
+    jobs |= {name: partial(run_file, name=name, run=run) for name in ("step_kinds", "steady_kernels")}
+    jobs["step_costs"] = partial(_file_or_lack, name="step_costs", run=run, like="step_breakdown")
+    jobs["operators"] = partial(_file_or_lack, name="operators", run=run, like="operator_times")
     points = dicts(connection, "SELECT DISTINCT tags FROM _captures WHERE run = $run AND supplies", {"run": run})
     if len(points) > 1:
         jobs["phases"] = partial(_phases_if_timed, run=run)

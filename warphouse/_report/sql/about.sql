@@ -12,12 +12,15 @@ titles AS (
 ),
 
 gpus AS (
-    SELECT DISTINCT name FROM _used_devices WHERE run = $run
+    SELECT DISTINCT name FROM _used_devices WHERE run = $run AND name IS NOT NULL
 )
 
 SELECT
     $run AS run,
-    (SELECT string_agg(name, ', ' ORDER BY name) FROM gpus) AS gpus,
+    coalesce(
+        (SELECT string_agg(name, ', ' ORDER BY name) FROM gpus),
+        (SELECT string_agg(DISTINCT value, ', ' ORDER BY value) FROM tagged WHERE key = 'gpu')
+    ) AS gpus,
     (SELECT string_agg(title, ', ' ORDER BY title) FROM titles) AS tools,
     (SELECT count(*) FROM problems WHERE run = $run) AS problems,
     (SELECT list(tag ORDER BY tag)[:8] FROM shared_tags) AS tags

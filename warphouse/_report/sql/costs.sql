@@ -1,6 +1,6 @@
 -- What owns a mean steady step of a mean GPU. Without steps, the kernels' whole time stands in.
 WITH owners AS MATERIALIZED (
-    FROM _mean_step($run, NULL, $kind)
+    FROM _mean_step($run, NULL, $kind, $with_odd)
 ),
 
 gpus AS (
@@ -21,6 +21,7 @@ SELECT
     o.step_kind,
     _step_noun(o.step_kind) AS step_noun,
     sum(o.time_ns) / any_value(gpus.gpus) AS time_ns,
+    sum(o.kernel_ns) / any_value(gpus.gpus) AS kernel_ns,
     sum(o.launches) / any_value(gpus.gpus) AS launches
 FROM owners AS o
 CROSS JOIN gpus

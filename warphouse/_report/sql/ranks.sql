@@ -9,7 +9,7 @@ WITH parts AS (
         sum(if(part = 'communication', time_ns, 0)) AS exposed_communication_ns,
         sum(if(part = 'copy', time_ns, 0)) AS copy_ns,
         sum(if(part = 'idle', time_ns, 0)) AS idle_ns
-    FROM _mean_step($run, NULL)
+    FROM _mean_step($run, NULL, with_odd := false)
     WHERE steps IS NOT NULL
     GROUP BY gpu_id, rank, device
 )
