@@ -11,10 +11,12 @@ from warphouse._report import opening
 from warphouse._report.costs import cost_tree
 from warphouse._report.sections import Section
 
+pytestmark = pytest.mark.filterwarnings("ignore:the steps of .* are in doubt")  # One step stalls on purpose.
+
 
 def host_bound(folder, gemm_us):
     """Steps of 1 ms, of which step 3 stalls for 9 ms more. `beside` runs under `gemm`, and `setup` before all steps."""
-    events, at = launch("setup", 1, 10, 500), 1000
+    events, at = launch("setup", 1, 10, 100), 1000
     for step in range(7):
         length = 10_000 if step == 3 else 1000
         events += [span("user_annotation", f"ProfilerStep#{step}", at, length)]
@@ -50,7 +52,7 @@ def test_a_finding_and_its_row_give_one_value(pages, show):
     expect(page.locator(".bars b")).to_have_text("1 ms")
     expect(page.locator(".crumbs")).to_have_text("step: 1 ms")
     expect(follow(page, "step takes 1 ms").locator(".per_step_ns")).to_have_text("1 ms")
-    # 150 of a step's 200 µs. With the set-up, the whole capture has 1,050 of 1,900.
+    # 150 of a step's 200 µs. With the set-up, the whole capture has 1,050 of 1,500.
     expect(follow(page, "gemm takes 75%").locator(".steady_share_pct")).to_have_text("75.0%")
     idle = page.locator("#findings li", has_text="The GPU is idle for").first.inner_text()
     assert f"idle for {follow(page, 'The GPU is idle for').locator('.per_step_ns').inner_text()} of a step" in idle
