@@ -5,19 +5,18 @@ from __future__ import annotations
 import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from itertools import pairwise
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, NamedTuple
 
+from warphouse._report.timeline_gpus import align, give_titles, largest_offset_ns, leader_of, spread
+from warphouse._report.timeline_tables import Row, define, sql_of, store
 from warphouse._sql.results import cursor, dicts
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-Row = dict[str, Any]
 Window = tuple[int, int]
 
-_SQL = Path(__file__).parent / "timeline_sql"
 _MOST_BYTES = 1_000_000
 _MOST_BARS = 50_000
 _MOST_GPUS = 16
@@ -29,9 +28,10 @@ _LONGEST_NAME = 120
 _LONGEST_BARS = 100  # Each lane sends its longest bars singly, wherever they are.
 _MOST_BINS = 600  # In each of three stretches: before the opening view, in it, and after it.
 _BINS_OF_ALL_LANES = 10_000
-_WALL_CLOCK_NS = 10**18  # Later times count from 1970, so several files can share them.
-_LANES = ("steps", "ranges", "operators", "calls", "idle", "stream")  # From the top down.
-_NEEDED_FIRST = ("steps", "stream", "idle", "ranges", "operators", "calls")
+_PERIODS = ("requests", "steps", "micro-batches", "passes")
+_LANES = (*_PERIODS, "path", "ranges", "operators", "calls", "idle", "stream")  # From the top down.
+_NEEDED_FIRST = (*_PERIODS, "stream", "idle", "path", "ranges", "operators", "calls")
+_LANE_TITLES = {"calls": "API calls", "idle": "GPU idle", "path": "critical path"}
 
 
 class Timeline(NamedTuple):
@@ -55,85 +55,16 @@ class _Lane:
     singly: Window = (0, 0)  # Every bar that touches this stretch is sent on its own.
     bars: list[int] = field(default_factory=list)  # Threes: start after the last start, length, name.
     bins: list[int] = field(default_factory=list)  # Threes: bin, busy time, name.
+    steps: list[int] = field(default_factory=list)  # In a lane of steps, the number of each bar.
+    parts: list[list[int]] = field(default_factory=list)  # For each bar that is a gap, twos: reason, time.
 
     def count(self, key: str) -> int:
         return sum(track[key] for track in self.tracks)
 
 
-def _sql(name: str) -> str:
-    return (_SQL / f"{name}.sql").read_text(encoding="utf-8")
-
-
-def _define(connection: DuckDBPyConnection, kind: str, name: str) -> None:
-    cursor(connection, f"CREATE OR REPLACE TEMP {kind} drawn_{name} AS {_sql(name)}")
-
-
-def _store(connection: DuckDBPyConnection, name: str, rows: list[Row], **types: str) -> None:
-    cursor(
-        connection,
-        f"CREATE OR REPLACE TEMP TABLE drawn_{name} AS SELECT unnest(from_json($rows, $types), recursive := true)",
-        {"rows": json.dumps([{key: row[key] for key in types} for row in rows]), "types": json.dumps([types])},
-    )
-
-
 def _store_gpus(connection: DuckDBPyConnection, gpus: list[Row]) -> None:
     wide = dict.fromkeys(("source_id", "process_id", "from_ns", "to_ns", "origin_ns"), "BIGINT")
-    _store(connection, "gpus", gpus, gpu="INTEGER", rank="INTEGER", device="INTEGER", **wide)
-
-
-def _title(gpus: list[Row]) -> None:
-    for gpu in gpus:
-        rank = "" if gpu["rank"] is None else f"rank {gpu['rank']} · "
-        gpu["title"] = rank + ("GPU" if gpu["device"] is None else f"GPU {gpu['device']}")
-    uses = Counter(gpu["title"] for gpu in gpus)
-    for gpu in gpus:
-        if uses[gpu["title"]] > 1:
-            gpu["title"] += " · " + "/".join(Path(gpu["path"]).parts[-2:])[-_LONGEST_NAME:]
-
-
-def _leader(gpus: list[Row], stragglers: list[Row]) -> Row:
-    """The GPU that `stragglers` puts first."""
-    if len(gpus) == 1:
-        return gpus[0]
-    for row in stragglers:
-        for gpu in gpus:
-            if (gpu["rank"], gpu["device"]) == (row["rank"], row["device"]):
-                gpu["title"] += " (waited for most)" if row["delay_ns"] else ""
-                return gpu
-    return gpus[0]
-
-
-def _spread(gpus: list[Row], leader: Row, most: int) -> list[Row]:
-    """The leader, and others at even distances, in their order."""
-    others = [gpu for gpu in gpus if gpu is not leader]
-    count = min(most - 1, len(others))
-    picked = [leader, *(others[i * len(others) // count] for i in range(count))]
-    return [gpu for gpu in gpus if gpu in picked]
-
-
-def _largest_offset_ns(gpus: list[Row]) -> int | None:
-    """How far apart the files' clocks are. None unless collectives tie them all together."""
-    if any(gpu["shift_ns"] is None for gpu in gpus) or len({gpu["recording"] for gpu in gpus}) > 1:
-        return None
-    offsets: list[int] = [gpu["offset_ns"] for gpu in gpus]
-    return max(offsets) - min(offsets)
-
-
-def _align(gpus: list[Row], steps: list[Row]) -> bool:
-    """Sets each GPU's `origin_ns`. Files without a common clock meet at the opening step. True if they have one."""
-    latest_start, earliest_end = max(gpu["from_ns"] for gpu in gpus), min(gpu["to_ns"] for gpu in gpus)
-    shares_clock = len({gpu["source_id"] for gpu in gpus}) == 1 or _WALL_CLOCK_NS < latest_start < earliest_end
-    anchors: dict[int, int] = defaultdict(int)
-    if _largest_offset_ns(gpus) is not None:
-        shares_clock = True
-        anchors |= {gpu["source_id"]: -gpu["shift_ns"] for gpu in gpus}
-    elif not shares_clock:
-        anchors |= {gpu["source_id"]: gpu["from_ns"] for gpu in gpus}
-        anchors |= {gpus[step["gpu"]]["source_id"]: step["start_ns"] for step in steps}
-    earliest = min(gpu["from_ns"] - anchors[gpu["source_id"]] for gpu in gpus)
-    for gpu in gpus:
-        gpu["origin_ns"] = anchors[gpu["source_id"]] + earliest
-    return shares_clock
+    store(connection, "gpus", gpus, gpu="INTEGER", rank="INTEGER", device="INTEGER", **wide)
 
 
 def _lanes_of(gpu: int, kind: str, tracks: list[Row]) -> list[_Lane]:
@@ -150,7 +81,7 @@ def _lanes_of(gpu: int, kind: str, tracks: list[Row]) -> list[_Lane]:
     for track in tracks:
         bars[track["track"]] += track["bars"]
     threads = [thread for thread, _ in bars.most_common(_MOST_THREADS)]
-    title = {"calls": "API calls", "idle": "GPU idle"}.get(kind, kind)
+    title = _LANE_TITLES.get(kind, kind)
     return [
         _Lane(gpu, kind, title, [track])
         for track in tracks
@@ -167,7 +98,12 @@ def _lanes(tracks: list[Row]) -> list[_Lane]:
 
 def _share_out(lanes: list[_Lane], bars: int, opening: Window, end_ns: int, leader: int) -> None:
     """Spends the bars on the opening view first, and then on the rest of the run."""
-    ordered = sorted(lanes, key=lambda lane: (lane.gpu != leader, _NEEDED_FIRST.index(lane.kind), lane.count("bars")))
+
+    def urgency(lane: _Lane) -> tuple[bool, bool, int, int]:
+        # Links lead to steps, so those of every GPU come first.
+        return lane.kind != "steps", lane.gpu != leader, _NEEDED_FIRST.index(lane.kind), lane.count("bars")
+
+    ordered = sorted(lanes, key=urgency)
     for lane in ordered:
         fits = lane.count("opening_bars") <= bars
         lane.singly = opening if fits else (0, 0)
@@ -192,7 +128,7 @@ def _cut_bins(connection: DuckDBPyConnection, opening: Window, end_ns: int, coun
     )
     edges.append(end_ns)
     bins = [{"bin": i, "from_ns": since, "to_ns": until} for i, (since, until) in enumerate(pairwise(edges))]
-    _store(connection, "bins", bins, bin="BIGINT", from_ns="BIGINT", to_ns="BIGINT")
+    store(connection, "bins", bins, bin="BIGINT", from_ns="BIGINT", to_ns="BIGINT")
     return edges
 
 
@@ -204,10 +140,10 @@ def _fill(connection: DuckDBPyConnection, lanes: list[_Lane], longest: int) -> l
         over_ns = lengths[longest - 1] if len(lengths) >= longest else 0
         choice = {"lane_id": number, "from_ns": lane.singly[0], "to_ns": lane.singly[1], "over_ns": over_ns}
         tracks += [track | choice for track in lane.tracks]
-        lane.bars, lane.bins = [], []
+        lane.bars, lane.bins, lane.steps = [], [], []
     wide = dict.fromkeys(("track", "from_ns", "to_ns", "over_ns"), "BIGINT")
-    _store(connection, "tracks", tracks, lane_id="INTEGER", gpu="INTEGER", lane="VARCHAR", depth="INTEGER", **wide)
-    _define(connection, "VIEW", "placed")
+    store(connection, "tracks", tracks, lane_id="INTEGER", gpu="INTEGER", lane="VARCHAR", depth="INTEGER", **wide)
+    define(connection, "VIEW", "placed")
     numbers: dict[tuple[str, str], int] = {}
 
     def number_of(kind: str, name: str | None) -> int:
@@ -216,53 +152,95 @@ def _fill(connection: DuckDBPyConnection, lanes: list[_Lane], longest: int) -> l
 
     reached = [0] * len(lanes)
     singles = "SELECT * EXCLUDE (is_single) FROM drawn_placed WHERE is_single ORDER BY lane_id, start_ns, end_ns, name"
-    for lane_id, kind, name, start_ns, end_ns in cursor(connection, singles).fetchall():
+    for lane_id, kind, name, start_ns, end_ns, step in cursor(connection, singles).fetchall():
         lanes[lane_id].bars += [start_ns - reached[lane_id], end_ns - start_ns, number_of(kind, name)]
         reached[lane_id] = start_ns
+        if step is not None:
+            lanes[lane_id].steps.append(step)
     if any(len(lane.bars) // 3 < lane.count("bars") for lane in lanes):
-        for lane_id, bin_number, busy_ns, kind, name in cursor(connection, _sql("bins")).fetchall():
+        for lane_id, bin_number, busy_ns, kind, name in cursor(connection, sql_of("bins")).fetchall():
             lanes[lane_id].bins += [bin_number, busy_ns, number_of(kind, name)]
     return list(numbers)
+
+
+def _explain_gaps(connection: DuckDBPyConnection, lanes: list[_Lane]) -> list[tuple[str | None, str | None]]:
+    """Fetches the parts of each gap that is a bar, and returns the causes and places that they number."""
+    numbers: dict[tuple[str | None, str | None], int] = {}
+    parts: dict[tuple[int, int], list[int]] = defaultdict(list)
+    for lane_id, start_ns, cause, place, ns in cursor(connection, sql_of("gap_parts")).fetchall():
+        reason = cause, place and place[:_LONGEST_NAME]
+        parts[lane_id, start_ns] += [numbers.setdefault(reason, len(numbers)), ns]
+    for lane_id, lane in enumerate(lanes):
+        if lane.kind == "idle":
+            lane.parts = [parts[lane_id, start_ns] for start_ns in accumulate(lane.bars[::3])]
+    return list(numbers)
+
+
+def _marked_gpus(connection: DuckDBPyConnection, gpus: list[Row], at_first: list[Row]) -> list[Row]:
+    """Each GPU as the page needs it, with its longest gap and the stretches that steady figures leave out."""
+    marked = [
+        {"title": gpu["title"], "rank": gpu["rank"], "shown": gpu in at_first, "longest_gap": None, "left_out": []}
+        for gpu in gpus
+    ]
+    for gpu, start_ns, end_ns in cursor(connection, "FROM drawn_longest_gaps").fetchall():
+        marked[gpu]["longest_gap"] = start_ns, end_ns
+    for gpu, start_ns, end_ns in cursor(connection, sql_of("left_out")).fetchall():
+        marked[gpu]["left_out"].append((start_ns, end_ns))
+    return marked
+
+
+def _chosen_gpus(connection: DuckDBPyConnection, run: str, every_gpu: list[Row], leader: Row) -> list[Row]:
+    """Where not all GPUs fit, the leader and the one with the longest gap are among those that do."""
+    if len(every_gpu) <= _MOST_GPUS:
+        return every_gpu
+    kept = [leader]
+    for found in dicts(connection, sql_of("longest_gap_gpu"), {"run": run}):
+        kept += [gpu for gpu in every_gpu if found.items() <= gpu.items()]
+    return spread(every_gpu, kept, _MOST_GPUS)
 
 
 def _counters(connection: DuckDBPyConnection, run: str, bins: int) -> list[Row]:
     found = dicts(connection, "FROM _counters WHERE run = $run LIMIT 1", {"run": run})
     values: dict[tuple[int, str], list[int]] = defaultdict(lambda: [-1] * bins)  # -1 is not measured.
-    for row in dicts(connection, _sql("counters"), {"run": run, "has_counters": bool(found)}):
+    for row in dicts(connection, sql_of("counters"), {"run": run, "has_counters": bool(found)}):
         values[row["gpu"], row["counter"]][row["bin"]] = round(row["value"])
     return [{"gpu": gpu, "kind": "counter", "title": title, "values": own} for (gpu, title), own in values.items()]
 
 
 def fetch_timeline(connection: DuckDBPyConnection, run: str, stragglers: list[Row]) -> Timeline | None:
     """None if the run has no timed GPU work. Leaves temporary tables named drawn_* in the connection."""
-    every_gpu = dicts(connection, _sql("gpus"), {"run": run})
+    every_gpu = dicts(connection, sql_of("gpus"), {"run": run})
     if not every_gpu:
         return None
-    _title(every_gpu)
-    leader = _leader(every_gpu, stragglers)
-    gpus = _spread(every_gpu, leader, _MOST_GPUS)
+    give_titles(every_gpu)
+    leader = leader_of(every_gpu, stragglers)
+    gpus = _chosen_gpus(connection, run, every_gpu, leader)
     for number, gpu in enumerate(gpus):
         gpu |= {"gpu": number, "origin_ns": 0}
     _store_gpus(connection, gpus)
-    steps = dicts(connection, _sql("steady_step"), {"run": run, "leader": leader["gpu"]})
-    shares_clock = _align(gpus, steps)
+    cursor(connection, "SET VARIABLE drawn_run = $run", {"run": run})
+    for name in ("steps", "path"):
+        define(connection, "TABLE", name)
+    steps = dicts(connection, sql_of("steady_step"), {"run": run, "leader": leader["gpu"]})
+    shares_clock = align(gpus, steps)
     _store_gpus(connection, gpus)
 
     end_ns = max(gpu["to_ns"] - gpu["origin_ns"] for gpu in gpus)
     starts = [step["start_ns"] - gpus[step["gpu"]]["origin_ns"] for step in steps]
     ends = [start + step["wall_ns"] for start, step in zip(starts, steps, strict=True)]
     opening = min(starts, default=0), max(ends, default=end_ns)
-    cursor(connection, "SET VARIABLE drawn_run = $run", {"run": run})
     cursor(connection, "SET VARIABLE drawn_end_ns = $end_ns::BIGINT", {"end_ns": end_ns})
-    for kind, name in (("VIEW", "work"), ("TABLE", "gaps"), ("TABLE", "ranges"), ("VIEW", "spans")):
-        _define(connection, kind, name)
+    define(connection, "VIEW", "work")
+    for name in ("idle", "gaps", "longest_gaps", "ranges", "periods"):
+        define(connection, "TABLE", name)
+    define(connection, "VIEW", "spans")
     lanes = _lanes(
-        dicts(connection, _sql("tracks"), {"from_ns": opening[0], "to_ns": opening[1], "longest": _LONGEST_BARS})
+        dicts(connection, sql_of("tracks"), {"from_ns": opening[0], "to_ns": opening[1], "longest": _LONGEST_BARS})
     )
 
-    at_first = _spread(gpus, leader, _GPUS_AT_FIRST)
+    at_first = spread(gpus, [leader], _GPUS_AT_FIRST)
     drawn: Row = {
-        "gpus": [{"title": gpu["title"], "shown": gpu in at_first} for gpu in gpus],
+        "gpus": _marked_gpus(connection, gpus, at_first),
         "step": steps[0]["step"] if steps else None,
         "opening": opening,
     }
@@ -271,11 +249,13 @@ def fetch_timeline(connection: DuckDBPyConnection, run: str, stragglers: list[Ro
         _share_out(lanes, bars, opening, end_ns, leader["gpu"])
         drawn["edges"] = _cut_bins(connection, opening, end_ns, bins)
         names = _fill(connection, lanes, min(bins, _LONGEST_BARS))
+        drawn["reasons"] = _explain_gaps(connection, lanes)
         drawn["lanes"] = [
-            {key: getattr(lane, key) for key in ("gpu", "kind", "title", "bars", "bins")} for lane in lanes
+            {key: getattr(lane, key) for key in ("gpu", "kind", "title", "bars", "bins", "steps", "parts")}
+            for lane in lanes
         ]
         drawn["lanes"] += _counters(connection, run, len(drawn["edges"]) - 1)
         carried = [drawn, [(kind, name[:_LONGEST_NAME]) for kind, name in names]]
         if len(json.dumps(carried, separators=(",", ":"))) <= _MOST_BYTES or bins == 1:
-            return Timeline(drawn, names, len(every_gpu), shares_clock, _largest_offset_ns(gpus))
+            return Timeline(drawn, names, len(every_gpu), shares_clock, largest_offset_ns(gpus))
         bars, bins = bars // 2, max(bins * 2 // 3, 1)

@@ -1,14 +1,18 @@
 function startTimeline(section) {
-  const { gpus, lanes, names, edges, opening } = JSON.parse(section.querySelector("script").textContent);
+  const data = JSON.parse(section.querySelector("script").textContent);
+  const { gpus, lanes, names, edges, opening } = data;
   const [canvas, tip, readout] = ["canvas", ".tip", "output"].map((each) => section.querySelector(each));
   const pen = canvas.getContext("2d");
   const [AXIS, TITLE, COUNTER, LANE, STREAM, SPACE] = [22, 24, 14, 17, 26, 2]; // Heights in pixels.
   const [THINNEST_BAR, NARROWEST_LABEL, TAP_SLACK, SHORTEST_VIEW_NS] = [2, 28, 5, 100];
+  const [HATCH_APART, MARGIN_SHARE] = [9, 0.25]; // A gap is shown with this much of its length on each side.
   const HEAT = ["#440154", "#3b528b", "#21918c", "#5ec962", "#fde725"];
   const RANGE_COLOURS = ["#8dd3c7", "#bebada", "#fdb462", "#80b1d3", "#fccde5", "#b3de69", "#d9c77a"];
-  const HOST_LANES = { ranges: "range", operators: "operator", calls: "call" };
   const end = edges.at(-1);
   let [from, to] = opening;
+  const middleOf = (start, stop) => (start + stop) / 2;
+  let target = middleOf(from, to); // The time that the buttons and keys zoom on, or null for the view's middle.
+  let outlined = null; // The lane and piece of the last jump.
   let rows = [];
   let gutter, width, colours;
 
@@ -17,7 +21,8 @@ function startTimeline(section) {
     lane.pieces = [];
     for (let i = 0, start = 0; i < lane.bars?.length; i += 3) {
       start += lane.bars[i];
-      lane.pieces.push({ start, stop: start + lane.bars[i + 1], name: lane.bars[i + 2], busy: 1 });
+      const [step, parts] = [lane.steps[i / 3], lane.parts[i / 3]];
+      lane.pieces.push({ start, stop: start + lane.bars[i + 1], name: lane.bars[i + 2], busy: 1, step, parts });
     }
     for (let i = 0; i < lane.bins?.length; i += 3) {
       const [start, stop] = edges.slice(lane.bins[i], lane.bins[i] + 2);
@@ -32,13 +37,7 @@ function startTimeline(section) {
   const timeOf = (x) => from + ((x - gutter) / (width - gutter)) * (to - from);
   const within = (lane, start, stop) => lane.pieces.filter((piece) => piece.start < stop && piece.stop > start);
   const overlap = (piece, start, stop) => Math.min(piece.stop, stop) - Math.max(piece.start, start);
-  const unitOf = (ns) => [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([size]) => ns >= size) ?? [1, "ns"];
-  const percent = (share) => (share < 0.005 ? "under 1%" : `${Math.round(share * 100)}%`);
-
-  function length(ns) {
-    const [size, unit] = unitOf(ns);
-    return `${Number((ns / size).toPrecision(3))} ${unit}`;
-  }
+  const rowOf = (lane) => rows.find((row) => row.lane === lane);
 
   // A time with enough digits to tell it from one that is `apart` later.
   function moment(ns, apart) {
@@ -122,10 +121,43 @@ function startTimeline(section) {
       pen.fillRect(left, top, isLabelled ? room - 1 : room, height);
       if (!isLabelled) continue;
       const ink = ["idle", "host", "step"].includes(kind) ? colours.ink : "#000";
-      const text = kind === "idle" ? length(piece.stop - piece.start) : name;
+      const text = kind === "idle" ? timeText(piece.stop - piece.start) : name;
       const losesUnit = kind === "idle" && pen.measureText(text).width > room - 6;
       if (!losesUnit) write(text, left + 3, top + height / 2, room - 6, ink);
     }
+  }
+
+  // Hatches what the steady figures leave out, across all lanes of a GPU.
+  function drawLeftOut(gpu, number) {
+    const own = rows.filter((row) => row.lane?.gpu === number);
+    if (!own.length) return;
+    const top = own[0].top;
+    const height = own.at(-1).top + own.at(-1).height - top;
+    pen.save();
+    pen.beginPath();
+    for (const [start, stop] of gpu.left_out.filter(([start, stop]) => start < to && stop > from)) {
+      const left = Math.max(xOf(start), gutter);
+      pen.rect(left, top, Math.min(xOf(stop), width) - left, height);
+    }
+    pen.clip();
+    pen.beginPath();
+    for (let x = gutter - height; x < width; x += HATCH_APART) {
+      pen.moveTo(x, top + height);
+      pen.lineTo(x + height, top);
+    }
+    pen.strokeStyle = colours.soft;
+    pen.globalAlpha = 0.45;
+    pen.stroke();
+    pen.restore();
+  }
+
+  function drawOutline({ lane, piece }) {
+    const row = rowOf(lane);
+    if (!row || overlap(piece, from, to) <= 0) return;
+    const left = Math.max(xOf(piece.start), gutter);
+    pen.strokeStyle = colours.ink;
+    pen.lineWidth = 2;
+    pen.strokeRect(left, row.top, Math.min(xOf(piece.stop), width) - left, row.height);
   }
 
   function layOut() {
@@ -146,7 +178,7 @@ function startTimeline(section) {
 
   function draw() {
     const style = getComputedStyle(section);
-    const parts = ["ink", "soft", "line", "kernel", "copy", "idle", "host", "step"];
+    const parts = ["ink", "soft", "line", "kernel", "copy", "idle", "host", "step", "path-gpu", "path-host"];
     colours = Object.fromEntries(parts.map((part) => [part, style.getPropertyValue(`--${part}`)]));
     width = canvas.clientWidth;
     gutter = width < 600 ? 64 : 112;
@@ -163,15 +195,17 @@ function startTimeline(section) {
       const middle = row.top + row.height / 2;
       pen.font = row.lane ? font : `600 ${font}`;
       if (row.lane) {
-        const title = width < 600 ? row.lane.title.replace(/^kernel /, "") : row.lane.title;
+        const title = width < 600 ? row.lane.title.replace(/^(kernel |critical |micro-)/, "") : row.lane.title;
         write(title, 0, middle, gutter - 4, colours.soft);
         (row.lane.kind === "counter" ? drawCounter : drawBars)(row);
       } else {
         write(row.title, 0, middle + 2, width, colours.ink);
       }
     }
+    gpus.forEach(drawLeftOut);
+    if (outlined) drawOutline(outlined);
     const apart = (to - from) / 100;
-    readout.textContent = `${length(to - from)} of ${length(end)}, from ${moment(from, apart)}`;
+    readout.textContent = `${timeText(to - from)} of ${timeText(end)}, from ${moment(from, apart)}`;
   }
 
   function view(start, span) {
@@ -182,37 +216,28 @@ function startTimeline(section) {
     draw();
   }
 
-  function zoom(factor, around = (from + to) / 2) {
+  // The time `around` stays under the pointer.
+  function zoom(factor, around) {
+    target = around;
     const span = clamp((to - from) * factor, SHORTEST_VIEW_NS, end);
     view(around - ((around - from) * span) / (to - from), span);
   }
 
-  const pan = (pixels) => view(timeOf(gutter + pixels), to - from);
-
-  // For each of the host's lanes, the name that covers most of a gap.
-  function hostDuring(gpu, { start, stop }) {
-    const lines = [];
-    for (const lane of lanes.filter((each) => each.gpu === gpu && each.kind in HOST_LANES)) {
-      const pieces = within(lane, start, stop);
-      const times = new Map();
-      for (const piece of pieces.filter((each) => !each.isBin)) {
-        times.set(piece.name, (times.get(piece.name) ?? 0) + overlap(piece, start, stop));
-      }
-      const [name, ns] = [...times].sort((a, b) => b[1] - a[1])[0] ?? [];
-      if (ns) lines.push(`${HOST_LANES[lane.kind]} ${names[name][1]}, ${percent(Math.min(ns / (stop - start), 1))} of the gap`);
-      else if (pieces.length) lines.push(`perhaps short ${lane.title}, which are in bins here`);
-    }
-    return lines.length ? ["The host was in:", ...lines] : ["The host was in no range, operator or call that is drawn."];
+  function zoomOnTarget(factor) {
+    const span = clamp((to - from) * factor, SHORTEST_VIEW_NS, end);
+    target ??= middleOf(from, to);
+    view(target - span / 2, span);
   }
 
-  function describe(lane, piece) {
-    const span = length(piece.stop - piece.start);
-    if (lane.kind === "counter") return [`${lane.title}: ${piece.value}%`, `the mean in a bin of ${span}`];
-    const name = names[piece.name][1];
-    if (piece.isBin && lane.kind === "idle") return [`Short gaps fill ${percent(piece.busy)} of this ${span}`];
-    if (piece.isBin) return [`Short bars fill ${percent(piece.busy)} of this ${span}`, `most of all ${name}`];
-    if (lane.kind === "idle") return [`GPU idle for ${span}`, ...hostDuring(lane.gpu, piece)];
-    return [name, `${span}, from ${moment(piece.start, (to - from) / 1000)}`];
+  function pan(pixels) {
+    target = null;
+    view(timeOf(gutter + pixels), to - from);
+  }
+
+  function describe(lane, piece, time) {
+    const lines = tipLines(lane, piece, moment(piece.start, (to - from) / 1000), data);
+    const isLeftOut = gpus[lane.gpu].left_out.some(([start, stop]) => start <= time && time < stop);
+    return isLeftOut ? [...lines, "This is left out of the steady figures."] : lines;
   }
 
   // What lies under a pixel. An empty place on a stream stands for the GPU's gap there, if it has one.
@@ -225,16 +250,53 @@ function startTimeline(section) {
     for (const each of [lane, ...idle]) {
       const under = within(each, start, stop);
       under.sort((a, b) => !!a.isBin - !!b.isBin || overlap(b, start, stop) - overlap(a, start, stop));
-      if (under.length) return describe(each, under[0]);
+      if (under.length) return describe(each, under[0], timeOf(x));
     }
     return [];
   }
 
-  function point({ x, y }) {
-    tip.textContent = textAt(x, y).join("\n");
+  function showTip(lines, x, y) {
+    tip.textContent = lines.join("\n");
     tip.hidden = !tip.textContent;
     tip.style.left = `${clamp(x + 12, 0, width - tip.offsetWidth)}px`;
     tip.style.top = `${y + 18}px`;
+  }
+
+  const point = ({ x, y }) => showTip(textAt(x, y), x, y);
+
+  // Shows a piece with its tip, and draws its GPU if that was hidden.
+  function jump(lane, piece, margin) {
+    gpus[lane.gpu].shown = true;
+    section.querySelectorAll("input").forEach((box) => (box.checked = gpus[box.value].shown));
+    outlined = { lane, piece };
+    target = middleOf(piece.start, piece.stop);
+    const span = Math.max((piece.stop - piece.start) * (1 + 2 * margin), SHORTEST_VIEW_NS);
+    view(target - span / 2, span);
+    showTip(describe(lane, piece, target), xOf(target), rowOf(lane).top + LANE / 2);
+    requestAnimationFrame(() => tip.scrollIntoView({ block: "nearest" }));
+  }
+
+  // The longest piece that `wanted` accepts in the lanes of a kind, on one rank if that is given.
+  function longestPiece(kind, rank, wanted) {
+    const found = lanes
+      .filter((lane) => lane.kind === kind && (!rank || String(gpus[lane.gpu].rank) === rank))
+      .flatMap((lane) => lane.pieces.filter((piece) => wanted(piece, gpus[lane.gpu])).map((piece) => ({ lane, piece })));
+    const lengthOf = ({ piece }) => piece.stop - piece.start;
+    return found.sort((a, b) => lengthOf(b) - lengthOf(a) || a.piece.start - b.piece.start)[0];
+  }
+
+  // Goes where a link's or a button's data-span, data-step and data-rank say.
+  function goTo({ span, step, rank }) {
+    const isStep = span === "step";
+    const ofRank = gpus.some((gpu) => gpu.rank !== null) && /^\d+$/.test(rank) ? rank : null;
+    const found = isStep
+      ? longestPiece("steps", ofRank, (piece) => piece.step === Number(step))
+      : longestPiece("idle", ofRank, (piece, gpu) => !piece.isBin && piece.start === gpu.longest_gap?.[0]);
+    if (found) return jump(found.lane, found.piece, isStep ? 0 : MARGIN_SHARE);
+    outlined = null;
+    view(0, end);
+    const missing = `${isStep ? `Step ${step}` : "The longest gap"}${ofRank ? ` of rank ${ofRank}` : ""}`;
+    showTip([`${missing} is not among the bars that this timeline carries.`], gutter, 0);
   }
 
   function placeOf(event) {
@@ -243,20 +305,28 @@ function startTimeline(section) {
   }
 
   const moves = {
-    opening: () => view(opening[0], opening[1] - opening[0]),
+    opening: () => {
+      target = middleOf(...opening);
+      view(opening[0], opening[1] - opening[0]);
+    },
+    gap: () => goTo({ span: "longest-gap" }),
     whole: () => view(0, end),
-    in: () => zoom(1 / 2),
-    out: () => zoom(2),
+    in: () => zoomOnTarget(1 / 2),
+    out: () => zoomOnTarget(2),
     earlier: () => pan((gutter - width) / 4),
     later: () => pan((width - gutter) / 4),
   };
-  const keys = { "+": "in", "=": "in", "-": "out", ArrowLeft: "earlier", ArrowRight: "later", 0: "whole", Home: "opening" };
+  const keys = { "+": "in", "=": "in", "-": "out", ArrowLeft: "earlier", ArrowRight: "later", 0: "whole", Home: "opening", g: "gap" };
   const pointers = new Map();
   let travelled = 0;
 
-  section.addEventListener("click", ({ target }) => moves[target.dataset.move]?.());
-  section.addEventListener("change", ({ target }) => {
-    gpus[target.value].shown = target.checked;
+  section.addEventListener("click", (event) => moves[event.target.dataset.move]?.());
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest('a[href="#timeline"][data-span]');
+    if (link) goTo(link.dataset);
+  });
+  section.addEventListener("change", ({ target: box }) => {
+    gpus[box.value].shown = box.checked;
     draw();
   });
   canvas.addEventListener("keydown", (event) => {
@@ -291,13 +361,20 @@ function startTimeline(section) {
   });
   canvas.addEventListener("pointerup", (event) => {
     pointers.delete(event.pointerId);
-    if (travelled < TAP_SLACK) point(placeOf(event));
+    if (travelled >= TAP_SLACK) return;
+    const place = placeOf(event);
+    if (place.x >= gutter) target = timeOf(place.x);
+    point(place);
+  });
+  canvas.addEventListener("dblclick", (event) => {
+    zoom(event.shiftKey ? 2 : 1 / 2, timeOf(Math.max(placeOf(event).x, gutter)));
   });
   canvas.addEventListener("pointercancel", (event) => pointers.delete(event.pointerId));
   canvas.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && (tip.hidden = true));
-  document.addEventListener("pointerdown", ({ target }) => target !== canvas && (tip.hidden = true));
+  document.addEventListener("pointerdown", (event) => event.target !== canvas && (tip.hidden = true));
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
-  addEventListener("resize", () => view(from, to - from));
+  // A phone also resizes as it scrolls, which must not hide the tip of a jump.
+  addEventListener("resize", () => canvas.clientWidth !== width && view(from, to - from));
   draw();
 }
 

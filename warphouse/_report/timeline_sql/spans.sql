@@ -26,20 +26,23 @@ listed AS (
     JOIN drawn_gpus AS g
         ON g.source_id = h.source_id AND coalesce(g.process_id = h.process_id, true)
     UNION ALL
+    SELECT gpu, lane, 0, depth, 'step', name, start_ns, duration_ns
+    FROM drawn_periods
+    UNION ALL
+    SELECT gpu, 'path', 0, 1, 'path-' || lower(side), side, start_ns - origin_ns, duration_ns
+    FROM drawn_path
+    JOIN drawn_gpus USING (gpu)
+    UNION ALL BY NAME
     SELECT
-        g.gpu, 'steps', 0, 1, 'step',
+        gpu, 'steps' AS lane, 0 AS track, 1 AS depth, 'step' AS kind, step,
         concat(
-            _step_noun(s.kind), ' ', s.step,
-            CASE WHEN NOT s.is_whole THEN ' (not whole)' WHEN s.is_warmup THEN ' (warm-up)' END
-        ),
-        s.start_ns - g.origin_ns,
-        s.wall_ns
-    FROM steps AS s
-    JOIN drawn_gpus AS g
-        ON g.source_id = s.source_id
-        AND g.device IS NOT DISTINCT FROM s.device
-        AND coalesce(g.process_id = s.process_id, true)
-    WHERE s.run = getvariable('drawn_run')
+            _step_noun(kind), ' ', step,
+            CASE WHEN NOT is_whole THEN ' (not whole)' WHEN is_warmup THEN ' (warm-up)' END
+        ) AS name,
+        start_ns - origin_ns AS start_ns,
+        wall_ns AS duration_ns
+    FROM drawn_steps
+    JOIN drawn_gpus USING (gpu)
 )
 
 SELECT * REPLACE (coalesce(track, -1) AS track), start_ns + duration_ns AS end_ns
