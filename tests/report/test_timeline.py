@@ -15,16 +15,28 @@ GUTTER = 64
 AXIS, TITLE, LANE, STREAM_HEIGHT = 22, 24, 19, 26
 
 
-def served(rank):
-    """Two requests of three steps of 1 ms, each of two micro-batches. Rank 4 starts one kernel of step 4 late."""
+def batched(rank):
+    """Six steps of 1 ms, each of two micro-batches. Rank 4 starts one kernel of step 4 late."""
     kernels, ranges = [], []
     for step in range(6):
-        ranges += [("decode" if step % 3 else "prefill", step * MS, (step + 1) * MS, 1)]
+        ranges += [(f"ProfilerStep#{step}", step * MS, (step + 1) * MS, 1)]
         for batch in (0, 1):
             at = step * MS + batch * 500_000
             ranges += [("microbatch", at + 1000, at + 499_000, 1)]
             kernels += [K("k", at + (300_000 if (rank, step, batch) == (4, 4, 1) else 100_000), 100_000)]
     return torch_text(kernels, ranges, rank=rank)
+
+
+def generation():
+    """Two requests without ranges, each a wide prefill and four tokens."""
+    layer = ["layer_norm_kernel", "sm90_xmma_gemm", "flash_fwd_kernel", "sm90_xmma_gemm", "gelu_kernel"]
+    forward = ["indexSelectSmallIndex", *layer * 3, "layer_norm_kernel", "sm90_xmma_gemm"]
+    kernels = []
+    for token in [*range(5)] * 2:
+        kernels += [K(name) for name in ("arange", "fill", "cumsum", "compare") if token == 0]
+        kernels += [K(name, grid=1 if token else 512) for name in forward]
+        kernels += [K("at::native::reduce_kernel<at::native::ArgMaxOps<float>>")]
+    return torch_text(kernels)
 
 
 @pytest.fixture(scope="module")
@@ -40,9 +52,10 @@ def house(tmp_path_factory):
     write(folder / "one" / "t.json", torch_text(kernels, ranges))
     for rank in range(5):
         write(folder / "ranks" / f"{rank}.json", torch_text([K(ns=9000 if rank == 3 else 1000)], rank=rank))
-        write(folder / "served" / f"{rank}.json", served(rank))
+        write(folder / "batched" / f"{rank}.json", batched(rank))
+    write(folder / "generation" / "t.json", generation())
     opened = warphouse.open(folder / "warehouse")
-    opened.ingest(folder / "one", folder / "ranks", folder / "served")
+    opened.ingest(folder / "one", folder / "ranks", folder / "batched", folder / "generation")
     return opened
 
 
@@ -52,8 +65,8 @@ def report(house, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def served_report(house, tmp_path_factory):
-    return house.report("served", output=tmp_path_factory.mktemp("page") / "r.html")
+def batched_report(house, tmp_path_factory):
+    return house.report("batched", output=tmp_path_factory.mktemp("page") / "r.html")
 
 
 def top_of(page, kind):
@@ -145,7 +158,7 @@ def test_the_gpu_with_the_longest_gap_is_carried_with_that_gap(house, monkeypatc
     for name, most in (("_MOST_GPUS", 2), ("_MOST_BARS", 0), ("_LONGEST_BARS", 1)):
         monkeypatch.setattr(timeline, name, most)
     with house._connect() as connection:
-        drawn = timeline.fetch_timeline(connection, "served", []).drawn
+        drawn = timeline.fetch_timeline(connection, "batched", []).drawn
     assert [gpu["rank"] for gpu in drawn["gpus"]] == [0, 4]
     assert [lane["bars"] for lane in drawn["lanes"] if lane["kind"] == "idle"][1][:2] == [4_200_000, 600_000]
 
@@ -181,17 +194,26 @@ def test_zooming_keeps_its_target_in_view(report, show):
     expect(view).to_contain_text("1 ms of 13 ms")
 
 
-def test_it_shows_requests_steps_and_micro_batches(served_report, show):
-    page = show(served_report)
+def test_it_shows_steps_and_micro_batches(batched_report, show):
+    page = show(batched_report)
     canvas, tip = page.locator("#timeline canvas"), page.locator("#timeline .tip")
     page.click("[data-move=whole]")
-    for kind, text in (("requests", "request 1"), ("steps", "step 4"), ("micro-batches", "microbatch 2 of 2")):
+    for kind, text in (("steps", "step 4"), ("micro-batches", "microbatch 2 of 2")):
         canvas.hover(position=place(canvas, 4.75 / 6, top_of(page, kind) + 8))
         expect(tip).to_contain_text(text)
 
 
-def test_links_and_the_button_lead_to_a_step_or_the_longest_gap(served_report, show):
-    page = show(served_report)
+def test_requests_lie_over_their_steps(house):
+    with house._connect() as connection:
+        found = timeline.fetch_timeline(connection, "generation", [])
+    requests, steps = found.drawn["lanes"][:2]
+    assert [found.names[number][1] for number in requests["bars"][2::3]] == ["request 0", "request 1"]
+    lengths = steps["bars"][1::3]
+    assert requests["bars"][1::3] == [sum(lengths[:5]), sum(lengths[5:])]
+
+
+def test_links_and_the_button_lead_to_a_step_or_the_longest_gap(batched_report, show):
+    page = show(batched_report)
     view, tip = page.locator("#timeline output"), page.locator("#timeline .tip")
     last_rank = page.locator("#timeline input").last
     for jump in (lambda: follow(page, span="longest-gap"), lambda: page.click("[data-move=gap]")):
