@@ -188,8 +188,8 @@ def test_zooming_keeps_its_target_in_view(report, show):
         page.click("[data-move=in]")
     expect(view).to_have_text("813 µs of 13 ms, from 12.094 ms")  # Around the step's middle, at 12.5 ms.
     canvas.press("Home")
-    canvas.dblclick(position=place(canvas, 0.5, 30))
-    expect(view).to_contain_text("500 µs of 13 ms, from 12.2")
+    canvas.dblclick(position=place(canvas, 0.9, 30))
+    expect(view).to_contain_text("500 µs of 13 ms, from 12.4")  # 12.9 ms stays under the pointer.
     canvas.dblclick(position=place(canvas, 0, 30), modifiers=["Shift"])
     expect(view).to_contain_text("1 ms of 13 ms")
 
