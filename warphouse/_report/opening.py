@@ -13,12 +13,17 @@ from warphouse._report.sections import Section
 
 Row = dict[str, Any]
 
-_MOST_FINDINGS = 5
-_NEVER_CUT = ("straggler", "slow link", "fix", "stall")
+_MOST_FINDINGS = 4  # Beside those that are never cut.
+_NEVER_CUT = ("step", "doubt", "straggler", "slow link", "fix", "stall")
 _MOST_OPERATORS = 60
 _MOST_MOVED = 6  # Phases, classes or operators in the table of a step's changes.
 _STALLED_STEP = re.compile(r"Step (?P<step>-?\d+)(?: of rank (?P<rank>\d+))?")
-_OF_MEMORY = ("out of memory", "caught failure", "leak", "near limit", "fragmentation", "memory")
+_LATE_RANK = re.compile(r"Rank (\d+)")
+_MEMORY_PARTS = {
+    **dict.fromkeys(("out of memory", "caught failure"), "memory-failure"),
+    "leak": "memory-leak",
+    **dict.fromkeys(("near limit", "fragmentation", "memory"), "memory-parts"),
+}
 
 
 class Sentence(NamedTuple):
@@ -62,12 +67,13 @@ def _linked(finding: Row, step_costs: Sequence[Row]) -> Sentence:
     if kind == "stall" and (stalled := _STALLED_STEP.match(text)):
         place = {name: value for name, value in stalled.groupdict().items() if value}
         return Sentence(text, ("timeline",), {"span": "step", **place})
-    if kind in _OF_MEMORY:
-        return Sentence(text, (f"memory-{kind.replace(' ', '-')}", "memory"))
+    if kind in _MEMORY_PARTS:
+        return Sentence(text, (_MEMORY_PARTS[kind], "memory"))
     if kind == "operator":
         return Sentence(text, ("operator-furthest",))
     if kind == "straggler":
-        return Sentence(text, ("straggler", "ranks"))
+        late = _LATE_RANK.match(text)
+        return Sentence(text, (f"rank-{late[1]}", "ranks") if late else ("ranks",))
     if kind == "slow link":
         return Sentence(text, ("collectives",))
     if rows := _cost_row(finding, step_costs):
@@ -77,8 +83,9 @@ def _linked(finding: Row, step_costs: Sequence[Row]) -> Sentence:
 
 def findings(sections: Mapping[str, Section], label: Mapping[str, str], places: Mapping[str, int]) -> list[Sentence]:
     sentences = []
-    for place, row in enumerate(sections["findings"].rows):
-        if place >= _MOST_FINDINGS and row["kind"] not in _NEVER_CUT:
+    cut = [row for row in sections["findings"].rows if row["kind"] not in _NEVER_CUT][_MOST_FINDINGS:]
+    for row in sections["findings"].rows:
+        if row in cut:
             continue
         if name := row["kernel_name"]:
             sentences.append(Sentence(f"{label[name]} {row['finding']}", (f"kernel-{places.get(name)}", "kernels")))
