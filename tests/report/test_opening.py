@@ -96,6 +96,13 @@ def test_a_module_has_idle_time_only_if_the_host_was_seen_in_one(host_module, le
     assert cost_tree([work | {"kernel_ns": 5}, idle | {"kernel_ns": 0}], {}, {})["idleLevels"] == levels
 
 
+def test_a_block_that_is_only_the_rest_of_a_cause_says_so():
+    idle = {"side": "new", "is_step": True, "part": "idle", "idle_cause": "python", "launches": 0}
+    idle |= dict.fromkeys(("module", "operator", "kernel_name", "kernel_key", "kernel_ns"))
+    tree = cost_tree([idle | {"phase": "forward", "time_ns": 9}, idle | {"phase": None, "time_ns": 1}], {}, {})
+    assert [child["name"] for child in tree["root"]["children"]] == ["forward", "idle: python (the rest)"]
+
+
 def test_token_times_leave_out_warm_up_and_weigh_passes():
     requests = [
         {"is_warmup": is_warmup, "first_token_ns": first_ns, "token_ns": None}

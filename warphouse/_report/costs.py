@@ -29,6 +29,7 @@ def _known_levels(rows: Sequence[Row]) -> list[str]:
 class _Group(NamedTuple):
     depth: int  # Its level's place.
     rows: list[Row]
+    is_rest: bool  # Whether more of its name lies inside the groups beside it.
 
 
 def _size(rows: Sequence[Row]) -> float:
@@ -43,6 +44,9 @@ class _Tree:
         self._least_ns = _LEAST_SHARE * max(_total(rows, "base"), _total(rows, "new"))
 
     def _name(self, group: _Group) -> str:
+        return self._own_name(group) + (" (the rest)" if group.is_rest else "")
+
+    def _own_name(self, group: _Group) -> str:
         level, row = self.levels[group.depth], group.rows[-1]  # The new side's spelling, if it has one.
         if level != "kernel":
             return str(row[level])[:_LONGEST_NAME]
@@ -53,11 +57,13 @@ class _Tree:
     def _groups(self, rows: Sequence[Row], depth: int) -> list[_Group]:
         """Each row goes to the first level, from `depth` on, at which it has a name."""
         groups: defaultdict[tuple[int, object], list[Row]] = defaultdict(list)
+        deeper: set[tuple[int, object]] = set()
         for row in rows:
             names = [*(row[level] for level in self.levels[:-1]), (row["kernel_key"], row["idle_cause"])]
             named = next(place for place in range(depth, len(names)) if names[place])
             groups[named, names[named]].append(row)
-        return [_Group(named, members) for (named, _), members in groups.items()]
+            deeper.update(list(enumerate(names))[named + 1 :])
+        return [_Group(key[0], members, key in deeper) for key, members in groups.items()]
 
     def _node(self, group: _Group) -> Row:
         level = self.levels[group.depth]
