@@ -17,7 +17,7 @@ def browser():
 @pytest.fixture
 def show(browser):
     page, complaints = browser.new_page(viewport={"width": 420, "height": 800}), []
-    page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+    page.on("console", lambda message: message.type in ("error", "warning") and complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error))
     page.route("**/*", lambda route: route.continue_() if route.request.is_navigation_request() else route.abort())
     page.on("request", lambda request: request.is_navigation_request() or complaints.append(request.url))

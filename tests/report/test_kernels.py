@@ -15,7 +15,7 @@ from warphouse._wording.short_names import labels
 LONG = "void long_one<" + "Tile<1, 2>, " * 400 + "the_end>(int)"
 ALIKE = ["a b", "a  b", "a b\u200b", "a b #2", "k" * 60 + "1" + "k" * 60, "k" * 60 + "2" + "k" * 60]
 MUL = "void at::native::vectorized_elementwise_kernel<4, BinaryFunctor<float, MulFunctor<float> > >(int)"
-OTHERS = [LONG, MUL, *ALIKE, *(f"filler_{number}" for number in range(30))]
+OTHERS = [LONG, MUL, *ALIKE, "flash", *(f"filler_{number}" for number in range(1, 30))]
 
 
 def write_rank(path, rank, gemm_ns):
@@ -79,18 +79,44 @@ def test_names_that_would_swell_the_page_are_left_out_and_never_cut():
     assert [row["full_name"] for row in kernel_rows(sections, 40)] == [*names[:2], *[None] * 5, "short"]
 
 
-def test_search_matches_what_rows_show_and_says_when_nothing_does(model_pair, show):
+def test_search_matches_rows_and_full_names_together_and_says_when_nothing_does(model_pair, show):
     page = show(model_pair)
     for typed, found, said in [
         ("Elementwise MUL fp32", ["elementwise mul fp32"], "1 of 39 kernels"),
         ("aten::mm linear", ["gemm"], "1 of 39 kernels"),
         ("filler_29", ["filler_29"], "1 of 39 kernels"),
-        ("MulFunctor", ["elementwise mul fp32"], "1 of 39 kernels, by their full names or callers"),
+        ("MulFunctor", ["elementwise mul fp32"], "1 of 39 kernels, 1 by full name or caller"),
         ("nothing", [], "No kernel matches."),
     ]:
         page.fill("#kernels input", typed)
         expect(page.locator("#kernels .open:visible")).to_have_text(found)
         expect(page.locator("#kernels [role=status]")).to_have_text(said)
+
+
+def test_a_match_in_a_label_does_not_hide_a_match_in_a_full_name(model_pair, show):
+    page = show(model_pair)
+    page.fill("#kernels input", "fl")  # MUL has it only in the `float` of its full name.
+    expect(page.locator("#kernels .open:visible")).to_have_text(["elementwise mul fp32", "flash"])
+    expect(page.locator("#kernels [role=status]")).to_have_text("2 of 39 kernels, 1 by full name or caller")
+
+
+def test_a_long_table_says_how_many_rows_it_has_and_shows_them(model_pair, show):
+    page = show(model_pair)
+    expect(page.locator("#kernels .open:visible")).to_have_count(15)
+    page.locator("#kernels").get_by_text("Show all 39").click()
+    expect(page.locator("#kernels .open:visible")).to_have_count(39)
+
+
+@pytest.mark.parametrize("width", [320, 390, 760])
+def test_no_cell_lies_beyond_the_edge_of_its_table_s_box(layer_pair, show, width):
+    page = show(layer_pair)
+    page.set_viewport_size({"width": width, "height": 800})
+    page.wait_for_function("""() => [...document.querySelectorAll(".scroll td")].every((cell) =>
+        cell.getBoundingClientRect().right <= cell.closest(".scroll").getBoundingClientRect().right + 1)""")
+    expect(page.locator("#kernel-0 td.registers")).to_be_visible()
+    expect(page.locator("#kernel-0 td.registers")).to_have_attribute("data-label", "registers")
+    page.set_viewport_size({"width": 420, "height": 800})
+    page.wait_for_function("() => document.documentElement.scrollWidth <= 420")
 
 
 def test_a_fragment_opens_its_row_and_an_opened_row_stays_in_place(model_pair, show):

@@ -8,6 +8,7 @@ from traces import ALL_REDUCE, collective, launch, span, trace
 
 import warphouse
 from helpers import HOSTILE
+from warphouse._report.ranks import communication_by_rank
 
 
 def two_ranks(folder):
@@ -29,6 +30,7 @@ def pages(tmp_path_factory):
     two_ranks(runs / "ranks")
     small_runs.shaped(runs / "shaped")
     small_runs.allocating(runs / "allocating")
+    small_runs.exhausted(runs / "exhausted")
     for name, ns, gpu in (("before", 200, "H100"), ("after", 600, "H200")):
         events = []
         for step, at in enumerate((0, ns + 100)):
@@ -80,13 +82,44 @@ def test_a_comparison_names_both_gpus_and_colours_the_change(pages, show):
 
 def test_every_rank_has_a_row_and_the_straggler_is_named(pages, show):
     page = show(pages("ranks"))
-    assert [row[:6] for row in cells(page.locator("#ranks tbody tr"))] == [
+    assert [row[:6] for row in cells(page.locator("#rank-0, #rank-1"))] == [
         ["0", "0", "100 µs", "20 µs", "65 µs", "15 µs"],
         ["1", "0", "100 µs", "60 µs", "25 µs", "15 µs"],
     ]
+    # Rank 0 starts to reduce 40 µs before rank 1, and then both take 25 µs. No compute runs meanwhile.
+    assert [row[:7] for row in cells(page.locator("#communication tbody tr"))] == [
+        ["0", "0", "65 µs", "40 µs", "25 µs", "0 ns", "0.0%"],
+        ["1", "0", "25 µs", "0 ns", "25 µs", "0 ns", "0.0%"],
+    ]
+    legends = ["compute", "exposed communication", "idle", "waiting", "transfer"]
+    expect(page.locator("#ranks .legend span")).to_have_text(legends)
+    waiting, transfer = (bar.bounding_box()["width"] for bar in page.locator("#communication .stack i").all()[:2])
+    assert waiting / transfer == pytest.approx(40 / 25, rel=0.02)
     expect(page.locator("#ranks p").first).to_contain_text("Rank 1 is the straggler")
     expect(page.locator(".crumbs")).to_have_text("step: 100 µs")
     assert cells(page.locator("#collectives tbody tr"))[0][:5] == ["all_reduce", "4 kB", "45 µs", "65 µs", "40 µs"]
+
+
+def test_a_rank_s_groups_add_up_and_an_unknown_wait_is_not_called_transfer():
+    names = ("rank", "total_ns", "hidden_ns", "wait_ns", "matched_pct")
+    groups = [(0, 100, 30, 60, 100), (0, 50, 20, None, 0), (0, 50, 0, 70, 50), (1, 80, 80, None, 0)]
+    rows = communication_by_rank([dict(zip(names, group, strict=True), device=0) for group in groups])
+    shown = ("total_ns", "waiting_ns", "transfer_ns", "unmatched_ns", "hidden_share_pct", "is_estimate")
+    assert [[row[name] for name in shown] for row in rows] == [
+        [200, 110, 40, 50, 25, True],
+        [80, None, None, 80, 100, False],
+    ]
+
+
+def test_memory_shows_a_failure_a_leak_and_the_parts_of_the_peak(pages, show):
+    page = show(pages("exhausted"))
+    expect(page.locator("#memory-failure")).to_contain_text("GPU 0 of rank 2 refused 16.8 MB for aten::mm")
+    expect(page.locator("#memory-failure")).to_contain_text("First stop the leak of 33.6 MB")
+    expect(page.locator("#memory-leak")).to_contain_text("holds 33.6 MB on GPU 0 of rank 2, and keeps 8.39 MB more")
+    # The peak is the last step's 4 MiB of scratch and the four leaked blocks of 8 MiB.
+    expect(page.locator("#memory-parts .legend span")).to_have_text(
+        ["unknown 33.6 MB (88.9%)", "temporaries 4.19 MB (11.1%)"]
+    )
 
 
 def test_operators_have_their_shapes_and_rates(pages, show):

@@ -96,6 +96,8 @@ def kernel_rows(sections: dict[str, Section], detailed: int) -> Rows:
                 "arguments": arguments[name],
                 "stalls": stalls[name] and drawing.bars_spec(*drawing.stall_shares(stalls[name])),
                 "opcodes": opcodes[name] and drawing.bars_spec(*drawing.opcode_shares(opcodes[name])),
+                "stall_count": len(stalls[name]),
+                "opcode_count": sum(row["function_id"] == opcodes[name][0]["function_id"] for row in opcodes[name]),
             }
         else:
             kernel["abridged"] = any(each[name] for each in (stalls, opcodes, code, arguments))

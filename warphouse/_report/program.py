@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from warphouse._report import opening
 from warphouse._report.costs import PARTS, cost_tree, part_times
+from warphouse._report.memory import fullest_gpu
+from warphouse._report.ranks import communication_by_rank
 from warphouse._report.sections import Section, run_file
 from warphouse._sql.results import dicts
 from warphouse.schema._statements import literal
@@ -71,23 +73,6 @@ def _straggler(stragglers: Sequence[Row], findings: Sequence[Row]) -> Row | None
     return slowest if slowest and (slowest["ratio"] or 0) >= _LEAST_SLOWER else None
 
 
-def _memory_chart(bins: Sequence[Row]) -> Row:
-    """Outlines in a box of 1,000 by 100, whose top is the most that was reserved or in use."""
-    top = max(max(row["most_bytes"], row["reserved_bytes"] or 0) for row in bins) or 1
-
-    def outline(*columns: str) -> str:
-        heights = [(row["place"], [100 - 100 * (row[column] or 0) / top for column in columns]) for row in bins]
-        moves = [f"H{1000 * place:.0f}V{most:.1f}h2V{last:.1f}" for place, (most, last) in heights]
-        return f"M0 100{''.join(moves)}H1000V100Z"
-
-    return bins[0] | {
-        "top_bytes": top,
-        "peak_bytes": max(row["most_bytes"] for row in bins),
-        "in_use": outline("most_bytes", "last_bytes"),
-        "reserved": outline("reserved_bytes", "reserved_bytes"),
-    }
-
-
 def describe(
     connection: DuckDBPyConnection,
     sections: Mapping[str, Section],
@@ -117,6 +102,7 @@ def describe(
         "operators": opening.listed_operators(sections["operators"].rows),
         "costs": cost_tree(costs, label, places) if any(row["time_ns"] for row in sections["costs"].rows) else None,
         "straggler": _straggler(sections["stragglers"].rows, sections["findings"].rows),
-        "memory": _memory_chart(sections["memory"].rows) if sections["memory"].rows else None,
+        "memory": fullest_gpu(sections),
+        "communication": communication_by_rank(sections["communication_times"].rows),
         "problems": dicts(connection, _PROBLEMS, {"run": run}),
     }

@@ -24,6 +24,7 @@ _OF_A_RUN = (
     "roofline", "coverage", "stall_reasons", "opcode_mix", "argument_shapes",
     "fixes", "critical_path", "memory_peak", "serving_latency", "serving_throughput",
     "kernel_code", "kernel_callers",
+    "communication_times", "memory_parts", "memory_leaks", "out_of_memory",
 )  # fmt: skip
 
 

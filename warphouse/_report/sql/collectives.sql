@@ -12,4 +12,3 @@ FROM collectives
 WHERE run = $run
 GROUP BY name, size_bytes, group_size
 ORDER BY sum(duration_ns) DESC, name ASC, size_bytes ASC
-LIMIT 20

@@ -56,17 +56,17 @@ function panelText(body) {
   return [...panel.querySelectorAll(".full, .callers")].map((part) => part.textContent).join(" ");
 }
 
-// The rows' own text comes first. Full names hold so many words that they would match for no visible reason.
+// A full name shows only in its panel, so the status says how many rows match for no visible reason.
 function searchKernels() {
   const section = kernelSearch.closest("section");
   const bodies = [...section.querySelector("table").tBodies];
   const words = kernelSearch.value.toLowerCase().split(/\s+/).filter(Boolean);
   const hasWords = (text) => words.every((word) => text.toLowerCase().includes(word));
-  const inRows = bodies.filter((body) => hasWords(rowText(body)));
-  const found = inRows.length ? inRows : bodies.filter((body) => hasWords(`${rowText(body)} ${panelText(body)}`));
+  const found = bodies.filter((body) => hasWords(`${rowText(body)} ${panelText(body)}`));
+  const unseen = found.filter((body) => !hasWords(rowText(body))).length;
   for (const body of bodies) body.hidden = !found.includes(body);
   section.classList.toggle("searched", words.length > 0);
-  const count = `${found.length} of ${bodies.length} kernels${inRows.length ? "" : ", by their full names or callers"}`;
+  const count = `${found.length} of ${bodies.length} kernels${unseen ? `, ${unseen} by full name or caller` : ""}`;
   section.querySelector("[role=status]").textContent = !words.length ? "" : found.length ? count : "No kernel matches.";
 }
 
@@ -87,7 +87,6 @@ document.addEventListener("click", ({ target }) => {
   const fragment = target.closest("a")?.getAttribute("href");
   if (opened) showPanel(opened, opened.rows[1].hidden);
   else if (line) chooseLine(line);
-  else if (target.closest(".unfold")) target.closest("section").classList.remove("folded");
   else if (fragment === location.hash) openLinkedKernel(fragment); // No hashchange follows.
 });
 document.addEventListener("keydown", (event) => {

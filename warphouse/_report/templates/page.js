@@ -17,9 +17,10 @@ async function embed(chart) {
     axis: { ...text, gridColor: line, domainColor: line, tickColor: line },
   };
   const options = { config, actions: false, renderer: "svg", tooltip: { theme: dark.matches ? "dark" : "light" } };
-  const fitted = { width, autosize: { type: "fit-x", contains: "padding" } };
+  // Vega-Lite warns of any fit where the height follows the data, so the fit goes into the Vega that it compiles.
+  const patch = (compiled) => ({ ...compiled, autosize: { type: "fit-x", contains: "padding" } });
   chart.view?.finalize();
-  const { view } = await vegaEmbed(chart, { ...JSON.parse(chart.spec), ...fitted }, options);
+  const { view } = await vegaEmbed(chart, { ...JSON.parse(chart.spec), width }, { ...options, patch });
   // A finger does not hover, so a tap shows the tooltip.
   view.addEventListener("click", (event, item) => view.tooltip()(null, event, item, item?.tooltip));
   chart.view = view;
@@ -40,23 +41,5 @@ function draw(within) {
   return Promise.all(charts.map(redraw));
 }
 
-function sort(heading) {
-  const table = heading.closest("table");
-  const was = heading.ariaSort;
-  const descending = was ? was === "ascending" : heading.classList.contains("number");
-  for (const each of table.tHead.rows[0].cells) each.removeAttribute("aria-sort");
-  heading.ariaSort = descending ? "descending" : "ascending";
-  const key = (body) => {
-    const cell = body.rows[0].cells[heading.cellIndex];
-    return "value" in cell.dataset ? Number(cell.dataset.value) : cell.textContent;
-  };
-  const keyed = [...table.tBodies].map((body) => [key(body), body]);
-  keyed.sort(([a], [b]) => (a === "") - (b === "") || ((a > b) - (a < b)) * (descending ? -1 : 1));
-  table.append(...keyed.map(([, body]) => body));
-}
-
-document.addEventListener("click", ({ target }) => {
-  if (target.closest("th")) sort(target.closest("th"));
-});
 dark.addEventListener("change", () => draw(document));
 draw(document);
