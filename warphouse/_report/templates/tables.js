@@ -35,6 +35,15 @@ for (const box of document.querySelectorAll(".scroll")) {
   new MutationObserver(() => fitTable(box)).observe(box, { childList: true });
 }
 
+function unfoldLinkedRow() {
+  const row = document.getElementById(location.hash.slice(1));
+  if (!row?.closest(".folded") || row.offsetParent) return;
+  row.closest(".folded").classList.remove("folded");
+  row.scrollIntoView();
+}
+addEventListener("hashchange", unfoldLinkedRow);
+unfoldLinkedRow();
+
 document.addEventListener("click", ({ target }) => {
   if (target.closest("th")) sort(target.closest("th"));
   else if (target.closest(".unfold")) target.closest(".folded").classList.remove("folded");
