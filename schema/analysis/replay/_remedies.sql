@@ -54,8 +54,9 @@ worded AS (
             ),
             if(
                 steps_differ,
-                'The steps differ in their shapes or kernels. Make them alike, such as by padding '
-                || 'or a static KV cache, and then capture one in a CUDA graph.',
+                'The steps differ in their shapes or kernels. Make them alike, such as by '
+                || if(kind = 'decode', 'a static KV cache', 'padding')
+                || ', and then capture one in a CUDA graph.',
                 'Capture the step in a CUDA graph, or use `torch.compile(mode="reduce-overhead")`.'
             )
         ]
@@ -99,7 +100,7 @@ worded AS (
             format('Make the late ranks ({}) punctual. See `stragglers`.', listed_ranks)
         ]
     END AS texts
-    FROM measured, (SELECT steps_differ FROM _replays WHERE run = $run)
+    FROM measured, (SELECT steps_differ, kind FROM _replays WHERE run = $run)
 )
 
 SELECT fix, texts[1] AS evidence, texts[2] AS assumption, texts[3] AS advice

@@ -81,7 +81,9 @@ class Replay:
         low_ns, high_ns = (1 - _MARGIN) * steps[:3].min(), (1 + _MARGIN) * steps[:3].max()
         is_known = self._unprofiled_ns is not None or high_ns < _WIDE * low_ns
         savings = (base - steps)[:3]
-        bounds = (1 - _MARGIN) * savings.min(), min((1 + _MARGIN) * savings.max(), base[savings.argmax()])
+        # Where little of the step is left, the margin must not take all of that too.
+        spare_ns = min(_MARGIN * savings.max(), steps[savings.argmax()] / 2)
+        bounds = (1 - _MARGIN) * savings.min(), savings.max() + spare_ns
         return Prediction(steps[3], low_ns, high_ns, steps[1] if is_known else None, savings[1], *bounds)
 
     def waits(self, changes: Sequence[Change], *, is_traced: bool) -> tuple[Floats, Floats, Floats]:
