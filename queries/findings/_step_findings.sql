@@ -85,7 +85,9 @@ costs AS (
     SELECT summed.*, step_launches, _percent(time_ns, step_ns) AS share_pct
     FROM summed, whole, _finding_limits
     WHERE $with_small::BOOLEAN OR share_pct >= if(kind = 'module', least_module_pct, least_pct)
-    QUALIFY $with_small::BOOLEAN OR kind <> 'module' OR time_ns = max(time_ns) OVER (PARTITION BY kind)
+    QUALIFY $with_small::BOOLEAN
+        OR kind <> 'module'
+        OR time_ns = max(time_ns) OVER (PARTITION BY kind)
 ),
 
 stacks AS (

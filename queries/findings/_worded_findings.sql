@@ -29,7 +29,7 @@ unprofiled AS (
     SELECT r.kind, if(
         r.unprofiled_ns IS NULL,
         format(
-            ' Without a profiler it takes {} to {}, and the GPU may idle much less.',
+            ' Without a profiler it may take {} to {}, and the GPU may idle much less.',
             _duration(f.low_ns),
             _duration(f.high_ns)
         ),

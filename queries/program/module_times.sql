@@ -8,7 +8,8 @@
 WITH named AS (
     SELECT
         *,
-        if($instances::BOOLEAN, module_path, [_module_class(name) FOR name IN module_path]) AS names,
+        if($instances::BOOLEAN, module_path, [_module_class(name) FOR name IN module_path])
+            AS names,
         bool_and(module_path IS NULL) FILTER (part = 'idle') OVER (PARTITION BY gpu_id)
             AS is_idle_unplaced
     FROM _mean_step($run, $step, $kind)

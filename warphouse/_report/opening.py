@@ -101,10 +101,13 @@ def _mean(rows: Sequence[Row], column: str) -> float | None:
 
 
 def token_times(sections: Mapping[str, Section]) -> Row | None:
-    """The mean times to the first token and per token. Where no steady request has one, the steady passes do."""
+    """The mean times to the first token and per token. The second is over passes, so that each token counts once."""
     requests = [row for row in sections["serving_latency"].rows if not row["is_warmup"]]
     passes = sections["serving_throughput"].rows
-    times = {column: _mean(requests, column) or _mean(passes, column) for column in ("first_token_ns", "token_ns")}
+    times = {
+        "first_token_ns": _mean(requests, "first_token_ns") or _mean(passes, "first_token_ns"),
+        "token_ns": _mean(passes, "token_ns") or _mean(requests, "token_ns"),
+    }
     return times if any(times.values()) else None
 
 

@@ -52,7 +52,7 @@ _SHORTENED: dict[str, Callable[[str], str]] = {
 
 def heading(column: str) -> str:
     """Without the unit, where each value shows it."""
-    if _INSTANTS.search(column) or column == "bytes_per_s":
+    if _INSTANTS.search(column) or column in ("bytes_per_s", "tokens_per_s"):
         return column
     return re.sub(r"_(ns|bytes|pct|bytes_per_s|per_s)$", "", column)
 

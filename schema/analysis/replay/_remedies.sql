@@ -34,7 +34,7 @@ worded AS (
             'Load the next batch in the background, such as with `DataLoader(num_workers=4)`.'
         ]
         WHEN 'host code' THEN [
-            format('The host spends {} of a step in long pauses, mostly{}.', host_time,
+            format('The host spends {} of a step in long pauses, the longest{}.', host_time,
                 coalesce(nullif(main_place, ''), ' outside every operator')),
             'That work is not needed for the next launch.',
             'Move the host''s own work to another thread, or out of the loop.'
@@ -46,7 +46,7 @@ worded AS (
             'Keep values on the GPU, and read them only every so many steps.'
         ]
         WHEN 'graph' THEN [
-            format('The host takes {} for the {:g} launches of a step.', host_time, launches),
+            format('The host takes {} to launch {:g} kernels and copies.', host_time, launches),
             if(
                 steps_differ,
                 'The steps can be made alike, and the padding for that costs nothing.',
@@ -75,8 +75,12 @@ worded AS (
             )
         ]
         WHEN 'fusion' THEN [
-            format('Elementwise kernels that follow another take {} of a step.', gpu_time),
-            'Fused into the kernel before it, each keeps a quarter of its time.',
+            format(
+                'Elementwise kernels that follow another take {} of a step, and {} on the host.',
+                gpu_time,
+                coalesce(host_time, 'no time')
+            ),
+            'Fused into the kernel before it, each keeps a quarter of its time, and no launch.',
             'Fuse elementwise chains, such as with `torch.compile`. See `fusion_candidates`.'
         ]
         WHEN 'pinned copies' THEN [

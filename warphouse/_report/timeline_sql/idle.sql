@@ -1,4 +1,4 @@
--- The idle segments of the drawn GPUs. Their owners' names are looked up only for gaps that are sent.
+-- The idle segments of the drawn GPUs. Their owners' names are looked up only for sent gaps.
 SELECT g.gpu, s.start_ns - g.origin_ns AS start_ns, s.duration_ns, s.gap_ns, s.owner_id
 FROM _segments AS s
 INNER JOIN _lanes AS l USING (run, timeline_id)

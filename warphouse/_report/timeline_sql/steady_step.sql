@@ -1,7 +1,8 @@
 -- The step to open on, and when each GPU ran it. Of the main kind's steady steps it is one that
 -- has the critical path, and of those the nearest to the median length on the leading GPU.
 WITH limits AS (
-    SELECT 0.9 AS least_path_share  -- Of the most that any step has. The path spills into neighbours.
+    -- Of the most that any step has. The path spills into neighbours.
+    SELECT 0.9 AS least_path_share
 ),
 
 candidates AS (
