@@ -6,6 +6,11 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 
+def is_complaint(message):
+    """The tests' own reading of a canvas draws a warning too."""
+    return message.type in ("error", "warning") and "getImageData" not in message.text
+
+
 @pytest.fixture(scope="module")
 def browser():
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
@@ -17,7 +22,7 @@ def browser():
 @pytest.fixture
 def show(browser):
     page, complaints = browser.new_page(viewport={"width": 420, "height": 800}), []
-    page.on("console", lambda message: message.type in ("error", "warning") and complaints.append(message.text))
+    page.on("console", lambda message: is_complaint(message) and complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error))
     page.route("**/*", lambda route: route.continue_() if route.request.is_navigation_request() else route.abort())
     page.on("request", lambda request: request.is_navigation_request() or complaints.append(request.url))
