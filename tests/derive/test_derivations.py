@@ -1,5 +1,6 @@
 """Derived tables follow the facts and the rules, are built only where those changed, and can be deleted."""
 
+import itertools
 import shutil
 from pathlib import Path
 
@@ -9,8 +10,8 @@ import pytest
 from traces import span, trace
 
 import warphouse
-from helpers import K, column, listing_text, ncu_raw, nsys, rows, torch, write
-from warphouse._derive import building, current, inputs, registry
+from helpers import EXAMPLES, K, column, listing_text, ncu_raw, nsys, rows, torch, write
+from warphouse._derive import building, current, inputs, progress, registry, units
 from warphouse._derive.places import Places
 from warphouse._sql import catalog
 from warphouse._store.engine import engine
@@ -23,14 +24,14 @@ JOINED = "SELECT run, duration_ns, ncu_duration_ns FROM launches ORDER BY ALL"
 @pytest.fixture
 def built(monkeypatch):
     """The derivation, run and source of each unit that is built from here on."""
-    units, build = [], building.Builder._build_batch
+    listed, build = [], building.Builder._build_batch
 
     def recording(self, derivation, batch):
-        units.extend((derivation, unit.run, unit.source_id) for unit in batch)
+        listed.extend((derivation, unit.run, unit.source_id) for unit in batch)
         return build(self, derivation, batch)
 
     monkeypatch.setattr(building.Builder, "_build_batch", recording)
-    return units
+    return listed
 
 
 @pytest.fixture(scope="module")
@@ -171,3 +172,32 @@ def test_a_trace_with_copies_and_no_kernel_is_a_capture(wh, run):
     ]
     wh.ingest(trace(run / "copies.json", events))
     assert rows(wh, "SELECT shows_work FROM _captures") == [(True,)]
+
+
+def test_a_killed_build_keeps_its_finished_batches_and_says_how_far_it_is(copy, monkeypatch, built, caplog):
+    shutil.rmtree(copy._backend.url("derived"))
+    monkeypatch.setattr(units, "_BATCH_UNITS", 1)
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_SAVES", 0)
+    run_batch = building.Builder._run
+
+    def killed_at_the_second_run(builder, derivation, batch):
+        if (derivation.name, batch[0].run) == ("captures", "b"):
+            raise KeyboardInterrupt
+        return run_batch(builder, derivation, batch)
+
+    with monkeypatch.context() as patch, caplog.at_level("INFO", "warphouse"), pytest.raises(KeyboardInterrupt):
+        patch.setattr(building.Builder, "_run", killed_at_the_second_run)
+        copy.runs()
+    assert caplog.messages[-1] == f"Deriving tables: captures (8 of {len(registry.DERIVATIONS)}), 1 of 2 done"
+    built.clear()
+    assert rows(copy, JOINED) == [("a", 1000, 1100), ("b", 2000, 2100)]
+    names = [derivation.name for derivation, _, _ in built]
+    assert (names[:2], "totals" in names) == (["captures", "counters"], False)
+
+
+def test_each_derivation_reads_only_what_it_declares(wh, monkeypatch):
+    """Derivations run side by side, so one must not rely on what another has put into their shared schema."""
+    numbers = itertools.count()
+    monkeypatch.setattr(inputs, "make_id", lambda *_: next(numbers))
+    wh.ingest(EXAMPLES / "layer-baseline", EXAMPLES / "two-ranks", EXAMPLES / "llama-stacks")
+    assert wh.query("fixes", run="two-ranks").height

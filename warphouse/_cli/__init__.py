@@ -12,6 +12,14 @@ from warphouse._wording.terminal import say
 from warphouse.errors import QueryError, UsageError, WarphouseError
 
 
+def _show_progress() -> None:
+    import logging
+
+    log = logging.getLogger("warphouse")
+    log.setLevel(logging.INFO)
+    log.handlers = [logging.StreamHandler(sys.stderr)]
+
+
 def _dispatch(arguments: list[str]) -> int:
     at = 2 if arguments[:1] == ["--warehouse"] else int("".join(arguments[:1]).startswith("--warehouse="))
     if arguments[at : at + 1] == ["record"]:
@@ -39,6 +47,7 @@ def _dispatch(arguments: list[str]) -> int:
     )
     from warphouse._cli.app import app
 
+    _show_progress()
     try:
         app(arguments, prog_name="warphouse", standalone_mode=False)
     except click.ClickException as error:

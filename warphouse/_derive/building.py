@@ -11,7 +11,9 @@ from warphouse._derive import stages
 from warphouse._derive.filing import UNIT_COLUMN, Result, with_units, without_unused_text
 from warphouse._derive.index import Built, DerivedFile, Index, Shelf
 from warphouse._derive.inputs import Inputs, Wanted, table_of
+from warphouse._derive.ordering import in_order_of_need
 from warphouse._derive.places import Places
+from warphouse._derive.progress import Progress
 from warphouse._derive.registry import DERIVATIONS, Derivation, Scope, builtin_tools_view, versioned_names
 from warphouse._derive.units import Unit, Units
 from warphouse._store.engine import engine, limit_memory, with_enough_memory
@@ -27,6 +29,7 @@ from warphouse.schema._statements import category_statements
 # DuckDB spills to disk beyond this, so that deriving a long run takes no more memory than reading it.
 _MEGABYTES_PER_THREAD = 200
 _LISTED_RUNS = 3
+_LEAST_SHARED_LOAD = 0.01  # Of a batch. With less, handing a statement to several threads costs more than it saves.
 _SHARED_KEYS = {"run": pa.string(), "kernel_key": pa.string(), "sharing": pa.int32()}
 _NO_ROOM_REMEDY = "Check the space in the temporary folder (TMPDIR)"
 _DAMAGE_REMEDY = "`warphouse verify` names missing and corrupt files, and `warphouse remove` removes a run"
@@ -57,9 +60,22 @@ class Builder:
             categories = category_statements(self._places.own_rules)
             self._database.execute(";".join([builtin_tools_view(), *macros, *categories]))
             limit_memory(self._database, _MEGABYTES_PER_THREAD * max(self._threads, 2))
-            self._database.execute(f"SET threads = {self._threads}")
-            for derivation in DERIVATIONS:
-                self._update(derivation, self._change(derivation, present))
+            load = self._missing_load(present)
+            self._database.execute(f"SET threads = {1 if load < _LEAST_SHARED_LOAD else self._threads}")
+            is_large = load > 1
+            progress = Progress(self._shelf, self._index, is_shown=is_large)
+
+            def update(derivation: Derivation) -> None:
+                self._update(derivation, self._change(derivation, present), progress)
+
+            # Two derivations of a large load would each hold their arrays, and one already keeps every core busy.
+            in_order_of_need(update, DERIVATIONS, 1 if is_large else self._threads)
+
+    def _missing_load(self, present: set[str]) -> float:
+        """What is to be built, in batches. The first derivation and the last stand for the others."""
+        listed_early = [each for each in DERIVATIONS if each.scope in (Scope.SOURCE, Scope.RUN)]
+        changes = (self._change(each, present) for each in (listed_early[0], listed_early[-1]))
+        return max(self._units.load_of(change.missing) for change in changes)
 
     def _key(self, derivation: Derivation) -> str:
         return versioned_names(self._places.own_rules)[derivation.name]
@@ -72,16 +88,23 @@ class Builder:
         files = [file for file in built.files if not kept.isdisjoint(file.sources)]
         return _Change(kept, files, [unit for unit in wanted.values() if unit.id not in kept])
 
-    def _update(self, derivation: Derivation, change: _Change) -> None:
+    def _update(self, derivation: Derivation, change: _Change, progress: Progress) -> None:
         files = [self._with_only(change.kept, file) for file in change.kept_files]
+        units, wanted = set(change.kept), len(change.kept) + len(change.missing)
+        place = f"{derivation.name} ({DERIVATIONS.index(derivation) + 1} of {len(DERIVATIONS)})"
+
+        def note() -> None:
+            how_far = f"{place}, {len(units):,} of {wanted:,} done"
+            progress.note(self._key(derivation), Built(sorted(units), list(files)), how_far)
+
         for number, batch in enumerate(self._units.in_batches(change.missing)):
             if number:
+                note()
                 _release_freed_memory()
             files += self._build_batch(derivation, batch)
+            units.update(unit.id for unit in batch)
         files = self._merged(files)
-        self._index.built[self._key(derivation)] = Built(
-            sorted([*change.kept, *(unit.id for unit in change.missing)]), files
-        )
+        note()
         for table in derivation.tables:
             self._inputs.derived[table] = [file for file in files if file.table == table]
 

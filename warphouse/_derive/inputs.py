@@ -1,5 +1,6 @@
 """Shows a derivation the stored tables that it reads, with only the rows of the sources that it is built for."""
 
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -41,6 +42,7 @@ class Inputs:
         self._database, self._snapshot, self._places = database, snapshot, places
         self.derived: dict[str, list[DerivedFile]] = {}  # The files of each derived table that is complete.
         self._provided: dict[str, set[str]] = {}  # The tables of each schema.
+        self._providing = threading.Lock()
         self._everything = Wanted(frozenset(snapshot.runs()), frozenset(snapshot.sources))
 
     def files(self, table: str, wanted: Wanted) -> Sequence[DataFile]:
@@ -55,7 +57,7 @@ class Inputs:
     def schema_with(self, names: Iterable[str], wanted: Wanted) -> str:
         """The name of a schema that holds these tables and views. Derivations of the same sources share it."""
         schema = f"inputs_{make_id(*sorted(wanted.sources)):016x}"
-        with self._database.cursor() as connection:
+        with self._providing, self._database.cursor() as connection:
             connection.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}; SET search_path = '{schema},main'")
             provided = self._provided.setdefault(schema, set())
             for name in names:

@@ -78,6 +78,10 @@ class Units:
         """About how many stored rows it reads."""
         return sum(self._rows[source] for source in unit.sources)
 
+    def load_of(self, units: Sequence[Unit]) -> float:
+        """How many batches they fill."""
+        return max(len(units) / _BATCH_UNITS, sum(map(self._rows_of, units)) / _BATCH_ROWS)
+
     def in_batches(self, units: Sequence[Unit]) -> Iterator[list[Unit]]:
         """Small units are built together, which saves time. The size of a batch bounds memory."""
         batch: list[Unit] = []

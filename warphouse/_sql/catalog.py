@@ -8,6 +8,7 @@ import shutil
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
@@ -90,15 +91,21 @@ def _define(connection: DuckDBPyConnection) -> dict[str, Any]:
     return state
 
 
-def _marking(mark: str) -> list[str]:
+def _marked(connection: DuckDBPyConnection, built: dict[str, Any], mark: str) -> dict[str, Any]:
     """Makes the public macros this warehouse's own, so that they tell it from another that is attached beside it."""
+    earlier = built.get("mark", BLANK_MARK)
+    if earlier == mark:
+        return built
 
     def script() -> bytes:
         from warphouse.queries._library import definitions
 
         return ";\n".join(entrances(definitions().values(), BLANK_MARK)).encode()
 
-    return [cached("macros", _definitions_id(), script).decode().replace(BLANK_MARK, mark)]
+    statements = cached("macros", _definitions_id(), script).decode().replace(BLANK_MARK, mark)
+    marked = built | {"mark": mark}
+    _run(connection, [f"DROP VIEW {PRIVATE}.{earlier}", statements], marked)
+    return marked
 
 
 def _masking_of_tags(snapshot: Snapshot) -> str | None:
@@ -119,16 +126,13 @@ def _fill(
     built: dict[str, Any],
     derived: Sequence[DataFile],
     locate: Callable[[DataFile], str],
-    mark: str = BLANK_MARK,
 ) -> None:
     """Bring the attached catalog up to the log's snapshot, touching only what changed."""
     snapshot, statements = log.snapshot, []
     head = (snapshot.version, log.read(snapshot.version).id if snapshot.version else "")
     state: dict[str, Any] = {"stamp": _stamp(places, head), "derived": [file.path for file in derived]}
     state["version"] = snapshot.version
-    state["mark"] = mark
-    if is_newly_marked := mark != built.get("mark", BLANK_MARK):
-        statements += [f"DROP VIEW {PRIVATE}.{built.get('mark', BLANK_MARK)}", *_marking(mark)]
+    mark = state["mark"] = built.get("mark", BLANK_MARK)
     state["own_rules"] = [list(rule) for rule in places.own_rules]
     if state["own_rules"] != built.get("own_rules", []):
         statements += category_statements(places.own_rules, PRIVATE)
@@ -136,8 +140,8 @@ def _fill(
     state["has_own_tables"] = bool(table_files)
     if table_files or built.get("has_own_tables"):  # Now, since a saved query's macro lists the relations.
         connection.execute(";\n".join(own_tables.catalog_statements(connection, places)))
-    state["saved"] = make_id(*map(repr, [*places.saved_queries, *table_files]))
-    if state["saved"] != built.get("saved", make_id()) or (is_newly_marked and places.saved_queries):
+    state["saved"] = make_id(*map(repr, [*places.saved_queries, *table_files]), *[mark] * bool(places.saved_queries))
+    if state["saved"] != built.get("saved", make_id()):
         statements += _saved.catalog_statements(connection, places.saved_queries, mark)
     statements.append(tagged_runs_macro(snapshot.run_tags()))
     files = [*snapshot.files.values(), *derived]
@@ -233,17 +237,17 @@ def _rebuild(log: Log, folder: Path, derive: Callable[[Log, Places], Sequence[Da
         home.make_folder(staged.parent)
         places = Places(log.backend)
         try:
-            derived = derive(log, places)
-            places.fetch([*log.snapshot.files.values(), *derived])
-            with engine() as connection:
-                built = _attach_staged(connection, home, staged)
+            mark = mark_of(make_id(log.backend.location))
+            with engine() as connection, ThreadPoolExecutor(1) as beside:
+                staging = beside.submit(lambda: _marked(connection, _attach_staged(connection, home, staged), mark))
+                derived = derive(log, places)
+                places.fetch([*log.snapshot.files.values(), *derived])
+                built = staging.result()
                 if _names_what_is_gone(connection, log.snapshot):  # DuckDB leaves replaced text in its file.
                     connection.execute(f"USE memory; DETACH {ATTACHED}")
                     staged.unlink()
-                    built = _attach_empty(connection, staged)
-                _fill(
-                    connection, log, places, built, derived, places.local_path, mark_of(make_id(log.backend.location))
-                )
+                    built = _marked(connection, _attach_empty(connection, staged), mark)
+                _fill(connection, log, places, built, derived, places.local_path)
                 connection.execute(f"CHECKPOINT {ATTACHED}")
             earlier = _checksum_if_ours(home)
             if home.shows(_CHECKSUMS) and (not earlier or home.shows(f"{NAME}.wal")):
