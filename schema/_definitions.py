@@ -73,12 +73,22 @@ def tables() -> dict[str, Definition]:
     return by_name(table for path in paths for table in read_tables(path))
 
 
+def _view_paths() -> list[Path]:
+    paths = [path for layer in VIEW_LAYERS for path in sorted((FOLDER / layer).rglob("*.sql"))]
+    return paths + sorted(QUERIES.rglob("_*.sql"))  # What only one query reads lies beside it.
+
+
+@cache
+def view_texts(names: frozenset[str]) -> dict[str, str]:
+    """The SQL of those that are views. An ingest needs only a few, and `views` takes a tenth of a second."""
+    paths = (path for path in _view_paths() if path.stem in names)
+    return {path.stem: read_header(path, path.read_text(encoding="utf-8")).sql for path in paths}
+
+
 @cache
 def views() -> dict[str, Definition]:
     """Views and table macros, each after those that it reads."""
-    paths = [path for layer in VIEW_LAYERS for path in sorted((FOLDER / layer).rglob("*.sql"))]
-    paths += sorted(QUERIES.rglob("_*.sql"))  # What only one query reads lies beside it.
-    found = by_name(map(read_select, paths))
+    found = by_name(map(read_select, _view_paths()))
     graph = {name: [read for read in view.reads if read in found] for name, view in found.items()}
     try:
         order = list(TopologicalSorter(graph).static_order())

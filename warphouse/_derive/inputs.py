@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from warphouse._derive.index import DerivedFile
 from warphouse._derive.places import Places
-from warphouse._derive.registry import HOLDINGS
+from warphouse._derive.registry import HOLDINGS, views_read
 from warphouse._derive.units import Unit
 from warphouse._store.log import DataFile, Snapshot
 from warphouse._store.parquet import read_file
 from warphouse._system.hashing import make_id
 from warphouse.errors import StoreError
-from warphouse.schema._definitions import tables, views
+from warphouse.schema._definitions import tables
 from warphouse.schema._statements import literal, rows_of_files
 
 
@@ -71,7 +71,7 @@ class Inputs:
             add_table(connection, name, self._holdings(wanted))
             return
         if name not in tables():
-            connection.execute(f"CREATE TABLE {name} AS {views()[name].sql}")
+            connection.execute(f"CREATE TABLE {name} AS {views_read()[name]}")
             return
         files = self.files(name, wanted)
         if not files:

@@ -11,7 +11,7 @@ from warphouse._derive.imports import imported_by
 from warphouse._system.hashing import make_id
 from warphouse.schema._categories import Rule
 from warphouse.schema._definitions import FOLDER as SCHEMA
-from warphouse.schema._definitions import tables, views
+from warphouse.schema._definitions import tables, view_texts
 from warphouse.schema._statements import literal
 
 RULES = Path(__file__).parent / "rules"
@@ -225,6 +225,11 @@ DERIVATIONS = (
 )
 
 
+def views_read() -> dict[str, str]:
+    """The SQL of each view that a derivation reads."""
+    return view_texts(frozenset(name for derivation in DERIVATIONS for name in derivation.reads))
+
+
 def python_stage(derivation: Derivation, stage: str) -> ModuleType | None:
     """None for a stage in SQL."""
     if (RULES / derivation.name / f"{stage}.sql").exists():
@@ -245,7 +250,7 @@ def builtin_tools_view(schema: str = "main") -> str:
 def versioned_names(own_rules: tuple[Rule, ...] = ()) -> dict[str, str]:
     """Each derivation's name with its version, which is a hash of its rules, all that they import, and the versions that it reads."""
     shared = make_id(builtin_tools_view(), *(path.read_bytes() for path in SHARED_CODE))
-    versions: dict[str, str] = {view.name: view.sql for view in views().values()}
+    versions: dict[str, str] = dict(views_read())
     names = {}
     for derivation in DERIVATIONS:
         stages = sorted(path for path in (RULES / derivation.name).iterdir() if path.suffix in (".sql", ".py"))
