@@ -17,7 +17,8 @@ from warphouse._intervals.spill import ENDLESS, Spill, read_spills
 from warphouse._system.parallel import in_threads
 from warphouse.errors import ReadError
 from warphouse.ingest._launches.grouping import Grouper
-from warphouse.ingest._launches.linking import PATH_SEPARATOR, link
+from warphouse.ingest._launches.linking import link
+from warphouse.ingest._launches.range_paths import PATH_SEPARATOR
 from warphouse.ingest._launches.timing import clear_missing_stamps, warn_of_overruns
 from warphouse.ingest._launches.unrecorded import capture_calls, graph_calls, launch_calls, unrecorded_launches
 from warphouse.ingest._output import LAUNCHES, Output, Problem, launch_schema

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from warphouse._intervals.arrays import Integers, distinct_rows, factorize, first_rows, map_distinct, nullable, rounded
 from warphouse._wording.kernel_keys import without_range
 from warphouse.ingest import Output
-from warphouse.ingest._launches.linking import PATH_SEPARATOR
+from warphouse.ingest._launches.range_paths import PATH_SEPARATOR
 from warphouse.ingest._text.numbers import NumberReader, whole_number, whole_numbers
 from warphouse.ingest._text.units import base_unit, scale
 from warphouse.schema._arrow import coded

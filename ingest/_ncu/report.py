@@ -15,7 +15,7 @@ import pyarrow as pa
 from warphouse.errors import ReadError, _missing_extra
 from warphouse.ingest import Input, Output, Reader, Span
 from warphouse.ingest._compiler.sass import Body, rebase
-from warphouse.ingest._launches.linking import PATH_SEPARATOR
+from warphouse.ingest._launches.range_paths import PATH_SEPARATOR
 from warphouse.ingest._ncu import TOOL, VERSION, pages
 from warphouse.ingest._ncu.instructions import counter_name
 from warphouse.ingest._text.units import base_unit, scale

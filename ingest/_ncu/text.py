@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from warphouse.ingest import Input, Output, Reader, Span
-from warphouse.ingest._launches.linking import PATH_SEPARATOR
+from warphouse.ingest._launches.range_paths import PATH_SEPARATOR
 from warphouse.ingest._ncu import TOOL, VERSION, pages
 from warphouse.ingest._ncu.summaries import Summarised, add_summaries
 from warphouse.ingest._text.decoding import as_text

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from warphouse._intervals.arrays import map_distinct, rounded
 from warphouse.ingest import Input, Output, Reader, Span
-from warphouse.ingest._launches.linking import PATH_SEPARATOR
+from warphouse.ingest._launches.range_paths import PATH_SEPARATOR
 from warphouse.ingest._proton import TOOL, VERSION
 from warphouse.ingest._text.json import has_key
 from warphouse.ingest._text.trace_events import NULL, EventReader, add_clock, is_trace, nanoseconds, split_events

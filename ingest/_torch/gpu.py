@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from warphouse.ingest import Output
 from warphouse.ingest._launches.copies import is_pageable
-from warphouse.ingest._launches.linking import PATH_SEPARATOR
+from warphouse.ingest._launches.range_paths import PATH_SEPARATOR
 from warphouse.ingest._text.trace_events import NULL, EventReader
 from warphouse.ingest._torch.events import Event, arguments, details, merged_ranks, names, numbers, on_host, timed
 

@@ -1,8 +1,10 @@
 -- GPU time by the ranges open at each launching call. Numbered steps merge, and whole graphs count.
 -- $run: the run
+-- $depth = 64: where more ranges than this are open at once, each of their names gets a single row
 -- needs: ranges
 WITH paths AS (
     SELECT
+        row_number() OVER () AS path_id,
         [
             if(_is_step(name), regexp_replace(name, '[ _#:=-]*\d+$', ''), name)
             FOR name IN string_split(coalesce(range_path, '(no range)'), chr(31))
@@ -17,26 +19,51 @@ WITH paths AS (
     GROUP BY range_path
 ),
 
--- A path counts towards each of its prefixes.
-enclosing AS (
+-- Requests that overlap are in another path whenever one begins or ends, and so in hundreds each.
+crowded AS (
+    SELECT DISTINCT unnest(names) AS name FROM paths WHERE length(names) > $depth::BIGINT
+),
+
+members AS (
     SELECT
-        *,
-        unnest(range(1, length(names) + 1)) AS depth
+        path_id,
+        unnest(names) AS name,
+        generate_subscripts(names, 1) AS depth,
+        length(names) AS deepest
     FROM paths
+),
+
+inner_names AS (SELECT DISTINCT name FROM members WHERE depth > 1),
+
+-- A path counts towards each of its prefixes, and once towards each crowded name in it.
+enclosing AS (
+    SELECT m.path_id, p.names[:m.depth] AS prefix, m.depth = m.deepest AS is_innermost
+    FROM members AS m
+    ANTI JOIN crowded USING (name)
+    INNER JOIN paths AS p ON p.path_id = m.path_id AND length(p.names) <= $depth::BIGINT
+    UNION ALL
+    SELECT
+        path_id,
+        if(name IN (FROM inner_names), ['…', name], [name]) AS prefix,
+        bool_or(depth = deepest) AS is_innermost
+    FROM members
+    SEMI JOIN crowded USING (name)
+    GROUP BY path_id, name
 )
 
 SELECT
-    -- The range, under those that began before it and were open too.
-    array_to_string(names[:depth], ' > ') AS range_path,
-    names[depth] AS range_name,  -- Its own name.
+    -- The range, under those that began before it and were open too. `…` stands for any or none.
+    array_to_string(prefix, ' > ') AS range_path,
+    prefix[-1] AS range_name,  -- Its own name.
     sum(launches)::BIGINT AS launches,  -- Kernel launches in it and in the ranges inside it.
     sum(total_ns)::BIGINT AS total_ns,  -- Their GPU time, with that of whole graphs.
     _percent(sum(total_ns), (SELECT sum(total_ns) FROM paths)) AS share_pct,  -- Share of the run's.
     -- The part in no inner range.
-    coalesce(sum(total_ns) FILTER (depth = length(names)), sum(total_ns) * 0)::BIGINT AS self_ns,
+    coalesce(sum(total_ns) FILTER (is_innermost), sum(total_ns) * 0)::BIGINT AS self_ns,
     -- The part launched by another thread than the outermost range's, such as autograd's.
     sum(other_thread_ns)::BIGINT AS other_thread_ns,
     sum(graph_ns)::BIGINT AS graph_ns  -- The part launched as a CUDA graph.
 FROM enclosing
-GROUP BY names[:depth], names[depth]
+INNER JOIN paths USING (path_id)
+GROUP BY prefix
 ORDER BY total_ns DESC, range_path

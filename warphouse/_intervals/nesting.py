@@ -40,7 +40,7 @@ class Nest:
         return places
 
     def _given(self, places: Integers) -> Integers:
-        return np.append(self._order, -1)[places]
+        return np.where(places < 0, -1, self._order[places]) if len(self._order) else places
 
     def _open_from(self, places: Integers, times: Integers) -> Integers:
         """The last range at or before each place that has not ended by each time."""

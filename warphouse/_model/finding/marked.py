@@ -1,6 +1,5 @@
 """Finds the steps that ranges mark: the user's pattern, numbered ranges, a framework's, or ranges that recur."""
 
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +39,7 @@ class Marked(NamedTuple):
 def of_names(marks: ProcessMarks, names: Flags, origin: str) -> Marked | None:
     if not marks.has(names):
         return None
-    found = outermost_of(chain(*marks.by_thread(lambda each: names[each.name_ids]).values()))
+    found = outermost_of(marks.by_thread(lambda each: names[each.name_ids]))
     return Marked(origin, found, found.ends)
 
 

@@ -1,6 +1,5 @@
 """The ranges that can mark a step or a phase. A process may have millions, so only the outermost are ever held."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 
 from warphouse._intervals.arrays import MISSING, Flags, Integers, distinct_rows, flat, integers
 from warphouse._intervals.nesting import outer_first
+from warphouse._intervals.threads import ThreadAxis
 from warphouse._model.finding.turns import KINDS
 
 
@@ -43,35 +43,57 @@ class Marks(NamedTuple):
 
     def outermost(self) -> "Marks":
         """Those that no other encloses, in order."""
-        order = outer_first(self.starts, self.ends)
-        ends = self.ends[order]
-        reached = np.append(MISSING, np.maximum.accumulate(ends))[:-1]
-        return self.only(order[ends > reached])
+        return self.only(_unenclosed(self.starts, self.ends))
+
+    def outermost_by_thread(self) -> "Marks":
+        """Those that no other of their thread encloses. Each thread's are together, and in order."""
+        axis = ThreadAxis(self.threads, self.starts, self.ends)
+        return self.only(_unenclosed(axis.place(self.threads, self.starts), axis.place(self.threads, self.ends)))
+
+
+def _unenclosed(starts: Integers, ends: Integers) -> Integers:
+    order = outer_first(starts, ends)
+    ends = ends[order]
+    reached = np.append(MISSING, np.maximum.accumulate(ends))[:-1]
+    return order[ends > reached]
 
 
 NO_MARKS = Marks(*np.zeros((len(Marks._fields), 0), np.int64))
 
 
+def _joined(several: Iterable[Marks]) -> Marks:
+    return Marks._make(map(np.concatenate, zip(NO_MARKS, *several, strict=True)))
+
+
 def outermost_of(several: Iterable[Marks]) -> Marks:
-    return Marks._make(map(np.concatenate, zip(NO_MARKS, *several, strict=True))).outermost()
+    return _joined(several).outermost()
 
 
-def longest(by_thread: dict[int, list[Marks]]) -> Marks:
-    """The outermost marks of the thread that spends longest in its own."""
-    best = NO_MARKS
-    for pieces in sorted(by_thread.values(), key=_time_in, reverse=True):
-        # Joining pieces can only shorten their time, so a thread with millions of short marks is seldom joined.
-        if _time_in(pieces) >= _time_in([best]):
-            best = max(outermost_of(pieces), best, key=lambda marks: _time_in([marks]))
-    return best
+def longest(pieces: list[Marks]) -> Marks:
+    """The outermost marks of the thread that spends longest in its own. Of equals, it is the one that begins last."""
+    marks = _joined(pieces)
+    if not len(marks.starts):
+        return NO_MARKS
+    # Joining pieces can only shorten their time, so a thread with millions of short marks is seldom sorted.
+    at_most = _thread_times(marks)
+    leader = marks.only(marks.threads == marks.threads[at_most.argmax()]).outermost()
+    rivals = marks.only((at_most >= (leader.ends - leader.starts).sum()) & (marks.threads != leader.threads[0]))
+    marks = _joined([leader, rivals.outermost_by_thread()])
+    times, firsts = _thread_times(marks), distinct_rows(marks.threads)[1]
+    best = firsts[np.lexsort((marks.starts[firsts], times[firsts]))[-1]]
+    return marks.only(marks.threads == marks.threads[best])
 
 
-def _time_in(pieces: Iterable[Marks]) -> int:
-    return sum(int((marks.ends - marks.starts).sum()) for marks in pieces)
+def _thread_times(marks: Marks) -> Integers:
+    """For each mark, the time in all those of its thread."""
+    codes, firsts = distinct_rows(marks.threads)
+    times = np.zeros(len(firsts), np.int64)
+    np.add.at(times, codes, marks.ends - marks.starts)
+    return times[codes]
 
 
 # Calls a function on each piece of a process's marks.
-PieceMap = Callable[[Callable[[pa.Table], dict[int, Marks]]], Iterable[dict[int, Marks]]]
+PieceMap = Callable[[Callable[[pa.Table], Marks]], Iterable[Marks]]
 
 
 class ProcessMarks:
@@ -85,19 +107,13 @@ class ProcessMarks:
     def has(self, names: Flags) -> bool:
         return bool(self.counts[names].any())
 
-    def by_thread(self, choose: Callable[[Marks], Flags]) -> dict[int, list[Marks]]:
+    def by_thread(self, choose: Callable[[Marks], Flags]) -> list[Marks]:
         """The chosen marks in pieces, less those that another of their piece and thread encloses."""
 
-        def of_piece(rows: pa.Table) -> dict[int, Marks]:
+        def of_piece(rows: pa.Table) -> Marks:
             starts, lengths = integers(rows["start_ns"]), integers(rows["duration_ns"])
             ends = np.where(lengths == MISSING, np.maximum(self._last_ns, starts), starts + lengths)
             marks = Marks(starts, ends, integers(rows["thread_id"]), integers(rows["name_id"]))
-            chosen = marks.only(choose(marks))
-            threads = chosen.threads[distinct_rows(chosen.threads)[1]].tolist()
-            return {thread: chosen.only(chosen.threads == thread).outermost() for thread in threads}
+            return marks.only(choose(marks)).outermost_by_thread()
 
-        found: defaultdict[int, list[Marks]] = defaultdict(list)
-        for piece in self._pieces(of_piece):
-            for thread, marks in piece.items():
-                found[thread].append(marks)
-        return found
+        return list(self._pieces(of_piece))

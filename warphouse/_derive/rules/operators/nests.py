@@ -4,11 +4,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from warphouse._derive.rules.common.lanes import split
 from warphouse._derive.rules.operators import python_stacks
-from warphouse._intervals.arrays import MISSING, Flags, Integers, distinct_rows, integers
-from warphouse._intervals.nesting import Nest
-from warphouse._intervals.spans import Spans
+from warphouse._intervals.arrays import MISSING, Flags, Integers, integers
+from warphouse._intervals.threads import ThreadNest
 
 Indices = NDArray[np.int32]  # A process may have millions of operators.
 
@@ -17,17 +15,17 @@ class Frames:
     """A process's Python calls. The stacks that they make are added to `stacks`."""
 
     def __init__(self, rows: pa.Table, stacks: dict[int, python_stacks.Stack]) -> None:
-        self.spans = {thread: Spans(own) for thread, own in split(rows, "thread_id").items()}
-        self.stack_ids = {thread: python_stacks.find_stacks(spans, stacks) for thread, spans in self.spans.items()}
+        self.threads, self.starts = _threads_and_starts(rows)
+        self.durations = integers(rows["duration_ns"], 0)
+        ends = self.starts + self.durations
+        self._nest = ThreadNest(self.threads, self.starts, ends)
+        outer_first = np.lexsort((-ends, self.starts))
+        self.stack_ids = python_stacks.find_stacks(rows["name"], self._nest.parents(), outer_first, stacks)
         self.stacks = stacks
         self._in_module = np.array([stack_id for stack_id, stack in stacks.items() if stack.module_path], np.int64)
 
     def stack_at(self, threads: Integers, times: Integers) -> Integers:
-        found = np.full(len(times), MISSING)
-        for thread, spans in self.spans.items():
-            own = np.flatnonzero(threads == (MISSING if thread is None else thread))
-            found[own] = np.append(self.stack_ids[thread], MISSING)[spans.innermost(times[own])]
-        return found
+        return np.append(self.stack_ids, MISSING)[self._nest.innermost(threads, times)]
 
     def effective(self, own: Integers, forward: Integers) -> Integers:
         """A checkpointed module runs again within the backward pass, and then has a stack of its own."""
@@ -91,15 +89,9 @@ def _threads_and_starts(rows: pa.Table) -> tuple[Integers, Integers]:
 def _nested(operators: pa.Table, calls: pa.Table) -> tuple[Indices, Indices]:
     """The innermost operator around each operator, and around each call."""
     threads, starts = _threads_and_starts(operators)
-    call_threads, call_starts = _threads_and_starts(calls)
-    durations = integers(operators["duration_ns"], 0)
-    parents, callers = np.full(len(starts) + 1, -1, np.int32), np.full(len(call_starts), -1, np.int32)
-    for thread in threads[distinct_rows(threads)[1]]:
-        own, own_calls = np.flatnonzero(threads == thread), np.flatnonzero(call_threads == thread)
-        nest, indices = Nest(starts[own], starts[own] + durations[own]), np.append(own, -1)
-        parents[own] = indices[nest.parents()]
-        callers[own_calls] = indices[nest.innermost(call_starts[own_calls])]
-    return parents, callers
+    nest = ThreadNest(threads, starts, starts + integers(operators["duration_ns"], 0))
+    callers = nest.innermost(*_threads_and_starts(calls)).astype(np.int32)
+    return np.append(nest.parents().astype(np.int32), np.int32(-1)), callers
 
 
 def _forward_operators(operators: pa.Table, is_backward: Flags) -> Indices:

@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 
 from warphouse._intervals.arrays import Integers, factorize
-from warphouse._intervals.spans import Spans
 from warphouse._system.hashing import make_id
 
 _MODULE = "nn.Module: "
@@ -63,12 +62,10 @@ def _is_the_users(frame: str) -> bool:
     return package not in _NOT_THE_USERS
 
 
-def find_stacks(calls: Spans, known: dict[int, Stack]) -> Integers:
-    """The id of the stack that each of one thread's calls makes. New stacks are added to `known`."""
-    codes, names = factorize(calls.rows["name"])
-    parents = calls.parents()
+def find_stacks(frames: pa.ChunkedArray, parents: Integers, outer_first: Integers, known: dict[int, Stack]) -> Integers:
+    """The id of the stack that each call makes. New stacks are added to `known`."""
+    codes, names = factorize(frames)
     ids = _hash_paths(np.array([make_id(name) for name in names], np.uint64)[codes], parents)
-    outer_first = np.lexsort((-calls.ends, calls.starts))
     _, firsts = np.unique(ids[outer_first], return_index=True)
     for call in outer_first[np.sort(firsts)].tolist():
         if int(ids[call]) not in known:

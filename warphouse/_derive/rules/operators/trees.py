@@ -93,10 +93,13 @@ class _Tree:
         self._process = Process(operators, frames, calls)
 
     def results(self, stacks: pa.Table) -> Iterator[tuple[str, Columns]]:
-        for thread, spans in self._frames.spans.items():
-            for piece in stretches(len(spans)):
-                times = {"start_ns": spans.starts[piece], "duration_ns": spans.ends[piece] - spans.starts[piece]}
-                yield "_stack_spans", {"thread_id": thread, "stack_id": self._frames.stack_ids[thread][piece], **times}
+        frames = self._frames
+        for piece in stretches(len(frames.starts)):
+            times = {"start_ns": frames.starts[piece], "duration_ns": frames.durations[piece]}
+            yield (
+                "_stack_spans",
+                {"thread_id": known(frames.threads[piece]), "stack_id": frames.stack_ids[piece], **times},
+            )
         for piece in stretches(len(self._calls)):
             yield "_call_sites", self._sites(piece, stacks)
         for piece in stretches(len(self._operators)):

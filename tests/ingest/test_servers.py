@@ -1,0 +1,60 @@
+"""Servers keep many requests open at once, on one thread or on a thread each."""
+
+import random
+
+import numpy as np
+
+from helpers import K, rows, torch
+from warphouse import Warehouse
+from warphouse._intervals.threads import ThreadNest
+from warphouse._model.finding.marks import Marks, longest
+
+
+def test_a_range_encloses_only_what_is_on_its_thread():
+    choose = random.Random(0)
+    starts = sorted(choose.sample(range(300), 120))
+    ranges = [(choose.randrange(0, 40, 2), start, start + choose.choice([0, 7, 90, 1 << 61])) for start in starts]
+    asked = [(thread, time) for thread in range(-1, 41) for time in range(-1, 400, 3)]
+    nest = ThreadNest(*np.array(ranges).T)
+
+    def last(condition):
+        return max((row for row, each in enumerate(ranges) if condition(*each)), default=-1)
+
+    innermost = [last(lambda own, start, end, on=on, at=at: own == on and start <= at < end) for on, at in asked]
+    assert nest.innermost(*np.array(asked).T).tolist() == innermost
+    parents = [last(lambda own, start, end, r=r: own == r[0] and start < r[1] and r[2] <= end) for r in ranges]
+    assert nest.parents().tolist() == parents
+
+
+def test_the_longest_thread_is_judged_without_the_marks_that_another_piece_encloses():
+    def piece(*marks):
+        return Marks(*np.array([(*mark, 0) for mark in marks]).T)
+
+    pieces = [piece((0, 100, 1), (0, 60, 2), (0, 5, 3)), piece((10, 90, 1), (70, 130, 2))]
+    found = longest(pieces)
+    assert (found.threads.tolist(), found.starts.tolist()) == ([2, 2], [0, 70])
+
+
+def test_each_of_many_overlapping_requests_has_one_row_with_all_its_time(tmp_path):
+    requests = [(f"request {number}", 100 * number, 100 * (number + 70), 1) for number in range(90)]
+    twice = [("retry", 8000, 8500, 1), ("retry", 8100, 8600, 1)]
+    crowded = [("serve", -10, 30_000, 1), *requests, *twice]
+    nested = [("save", 20_000, 21_000, 1), ("copy", 20_100, 20_200, 1)]
+    kernels = [K(call=time, start=40_000 + 100 * time, ns=time) for time in [*range(50, 16_000, 100), 20_050, 20_150]]
+    wh = Warehouse(tmp_path / "warehouse")
+    wh.ingest(torch(tmp_path / "t.json", kernels, crowded + nested), run="r")
+
+    def open_at(kernel):
+        ranges = sorted(crowded + nested, key=lambda each: (each[1], -each[2]))
+        return [name for name, start, end, _ in ranges if start <= kernel.call < end]
+
+    def times(name):
+        inside = [kernel for kernel in kernels if name in open_at(kernel)]
+        return len(inside), sum(k.ns for k in inside), sum(k.ns for k in inside if open_at(k)[-1] == name)
+
+    paths = {f"… > {name}": name for name, *_ in requests + twice}
+    paths |= {"serve": "serve", "serve > save": "save", "serve > save > copy": "copy"}
+    found = rows(wh, "SELECT range_path, launches, total_ns, self_ns FROM range_times(run := 'r')")
+    assert sorted(found) == sorted((path, *times(name)) for path, name in paths.items())
+    prefixes = {" > ".join(names[: depth + 1]) for names in map(open_at, kernels) for depth in range(len(names))}
+    assert set(rows(wh, "SELECT range_path FROM range_times(run := 'r', depth := 100)")) == set(zip(prefixes))
