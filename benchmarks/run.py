@@ -8,6 +8,7 @@ from pathlib import Path
 import commit_speed
 import ingest_speed
 import query_speed
+import server_speed
 import shape_speed
 
 PARTS = {
@@ -20,6 +21,7 @@ PARTS = {
         shape_speed.counters,
         shape_speed.scaling,
         shape_speed.model,
+        server_speed.servers,
         query_speed.long,
         query_speed.runs,
         query_speed.startup,
