@@ -43,10 +43,11 @@ lint: $(VENV)/.lint
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
-# The peers get an environment of their own. Holistic Trace Analysis would otherwise bring Jupyter.
+# The peers get an environment of their own. Holistic Trace Analysis would otherwise bring Jupyter,
+# and its critical path fails on pandas 3.
 bench-peers:
 	$(PYTHON) -m venv build/peers
-	build/peers/bin/pip install --quiet tritonparse nsys-ai pandas plotly networkx psutil pyyaml
+	build/peers/bin/pip install --quiet tritonparse nsys-ai 'pandas<3' plotly networkx psutil pyyaml
 	build/peers/bin/pip install --quiet --no-deps holistictraceanalysis
 
 format: $(VENV)/.lint

@@ -45,8 +45,11 @@ def triton(dest: Path, size: int, rng: Random) -> Totals:
     return count, None
 
 
-def kineto(dest: Path, size: int, rng: Random) -> Totals:
-    """Keeps the profiler's layout. Each step is stretched as a whole, so ranges still nest."""
+def kineto(dest: Path, size: int, rng: Random, pauses: bool = True) -> Totals:
+    """Keeps the profiler's layout. Each step is stretched as a whole, so ranges still nest.
+
+    Without `pauses`, each repetition starts as the last one ends, which makes the steps steady enough to replay.
+    """
     text = seed(dest.name).decode()
     first, last = text.index("\n  {", text.index('"traceEvents"')), text.rindex("\n  ]")
     raws = re.findall(r"\n  \{.*?\n  \}", text[first:last], re.DOTALL)
@@ -54,10 +57,12 @@ def kineto(dest: Path, size: int, rng: Random) -> Totals:
     events = [(raw, json.loads(raw)) for raw in raws if raw not in once]
     fields = re.compile(r'"(ts|dur|id|correlation|External id|Ev Idx)": ([\d.]+)')
     origin, step, count, total = min(event["ts"] for _, event in events), 0, 0, 0
+    span = max(event["ts"] + event.get("dur", 0) for _, event in events) - origin
+    base = round(origin * 1000)
     with dest.open("w") as out:
         out.write(text[:first])
         while not step or out.tell() < size:
-            stretch, base = rng.uniform(0.9, 1.1), round(origin * 1000) + step * STEP_NS
+            stretch = rng.uniform(0.9, 1.1)
             for raw, event in events:
                 at, parts = event["ts"] - origin, fields.split(raw)
                 start, end = (round(t * 1000 * stretch) for t in (at, at + event.get("dur", 0)))
@@ -70,6 +75,7 @@ def kineto(dest: Path, size: int, rng: Random) -> Totals:
                     parts[i : i + 2] = f'"{parts[i]}": ', str(value)
                 out.write("".join(parts) + ",")
             step += 1
+            base += STEP_NS if pauses else round(span * 1000 * stretch)
         out.write(",".join(once) + text[last:])
     return count, total
 

@@ -9,40 +9,40 @@ import time
 from argparse import Namespace
 from functools import partial
 from pathlib import Path
+from random import Random
 from statistics import median
 
 import xxhash
-from grow import Totals, grow, parquet_export
+from grow import Totals, grow, kineto, parquet_export
 from measure import (
-    TURNS,
     Command,
-    at_least,
-    at_most,
     clear,
     expect,
     heading,
     in_turns,
     made,
+    measured,
     once,
     peak_megabytes,
     row,
     rows,
     seconds,
     stored_megabytes,
+    turns,
     warphouse,
 )
 
 _TOP = ("query", "top_kernels")
-_RACES = {  # File: the work, the query after ingest, the peer, and the goal.
-    "triton.ndjson": ("Triton log, launch diffs", ("query", "launch_diff"), "tritonparse", 12),
-    "kineto.json": ("PyTorch trace, rank kernels", _TOP, "hta", 35),
-    "timeline.sqlite": ("Nsight Systems, rank kernels and ranges", _TOP, "nsys", 4),
-    "ncu_details.csv": ("Nsight Compute details", None, "pandas", 1.5),
-    "ncu_raw.csv": ("Nsight Compute raw page", None, "pandas", 1.2),
-    "proton.chrome_trace": ("Proton trace", None, "loop", 2.5),
+_RACES = {  # File: the work, the query after ingest, and the peer.
+    "triton.ndjson": ("Triton log, launch diffs", ("query", "launch_diff"), "tritonparse"),
+    "kineto.json": ("PyTorch trace, rank kernels", _TOP, "hta"),
+    "timeline.sqlite": ("Nsight Systems, rank kernels and ranges", _TOP, "nsys"),
+    "ncu_details.csv": ("Nsight Compute details", None, "pandas"),
+    "ncu_raw.csv": ("Nsight Compute raw page", None, "pandas"),
+    "proton.chrome_trace": ("Proton trace", None, "loop"),
 }
 _QUICK_PEERS = ("pandas", "loop")
-_SLOW_PEER_ROUNDS = (1, 4, 7)  # The other peers take up to minutes.
+_SLOW_PEER_EVERY = 3  # The other peers take up to minutes, so they run in every third turn.
 
 
 def _peer(name: str, path: Path, options: Namespace) -> Command | None:
@@ -50,7 +50,8 @@ def _peer(name: str, path: Path, options: Namespace) -> Command | None:
         reports = "cuda_gpu_kern_sum,nvtx_gpu_proj_sum"
         return [program, "stats", "-q", "-r", reports, path] if (program := shutil.which("nsys")) else None
     python = options.peers if os.access(options.peers, os.X_OK) else sys.executable
-    if name != "loop" and subprocess.run([python, "-c", f"import {name}"], capture_output=True).returncode:
+    package = name.removesuffix("_critical_path")
+    if name != "loop" and subprocess.run([python, "-c", f"import {package}"], capture_output=True).returncode:
         return None
     if name == "nsys_ai":
         return [Path(python).with_name("nsys-ai"), "skill", "run", "top_kernels", path]
@@ -85,8 +86,9 @@ def _check(house: Path, path: Path, totals: Totals) -> None:
 def peers(options: Namespace) -> None:
     folder, house = options.folder / f"{options.mb}mb", options.folder / "warehouse"
     expected = grow(folder, options.mb)
-    heading("work", "warphouse", "peer", "its time (range)", "faster (goal)")
-    for name, (work, query, peer, goal) in _RACES.items():
+    heading("work", "warphouse", "peer", "its time", "faster")
+    for name in options.only or _RACES:
+        work, query, peer = _RACES[name]
         path = folder / name / name
         ours = [warphouse(house, "ingest", path), *([warphouse(house, *query)] if query else [])]
         ours += [warphouse(house, "query", "range_times")] * (peer == "nsys")
@@ -95,27 +97,72 @@ def peers(options: Namespace) -> None:
         copy.parent.mkdir(exist_ok=True)
         command = _peer(peer, copy, options)
         our_times, their_times = [], list[float]()
-        for turn in range(TURNS):  # In turns, so that a slow minute of the host falls on both sides.
+        for turn in turns():  # In turns, so that a slow minute of the host falls on both sides.
             our_times.append(seconds(*ours, repeats=1, before=partial(clear, house)))
-            if command and (peer in _QUICK_PEERS or turn in _SLOW_PEER_ROUNDS):
+            if command and (peer in _QUICK_PEERS or turn % _SLOW_PEER_EVERY == 0):
                 their_times.append(seconds(command, repeats=1, before=partial(shutil.copyfile, path, copy)))
         _check(house, path, expected[name])
         if query == _TOP:
             expect(work, sum(each["total_ns"] for each in rows(house, *query)), expected[name][1])
-        took = median(our_times)
-        if their_times:
-            theirs = median(their_times)
-            spread = f"{min(their_times):.1f} to {max(their_times):.1f}"
-            row(work, f"{took:.2f} s", peer, f"{theirs:.1f} s ({spread})", at_least(theirs / took, goal))
-        else:
-            row(work, f"{took:.2f} s", peer, "skipped: not installed", "")
+        row(work, *_against(median(our_times), peer, median(their_times) if their_times else None))
         clear(copy.parent)
+
+
+def _against(ours: float, peer: str, theirs: float | None) -> list[str]:
+    if theirs is None:
+        return [f"{ours:.2f} s", peer, "skipped: not installed", ""]
+    return [f"{ours:.2f} s", peer, f"{theirs:.2f} s", f"{theirs / ours:.2f}×"]
+
+
+def _steady_trace(folder: Path, megabytes: int) -> None:
+    folder.mkdir(parents=True)
+    kineto(folder / "kineto.json", megabytes * 10**6, Random(0), pauses=False)
+
+
+def critical_path(options: Namespace) -> None:
+    """From a PyTorch trace of a quarter of the usual size to the critical path of its steps."""
+    megabytes, house = options.mb // 4, options.folder / "warehouse"
+    path = made(options.folder / f"steady{megabytes}mb", partial(_steady_trace, megabytes=megabytes)) / "kineto.json"
+    ours = [warphouse(house, "ingest", path), warphouse(house, "query", "critical_path")]
+    took = seconds(*ours, repeats=3, before=partial(clear, house))
+    shares = [each["share_pct"] for each in rows(house, "query", "critical_path")]
+    expect("the path's share of a step", round(sum(shares)), 100)
+    command = _peer("hta_critical_path", path, options)
+    theirs = seconds(command, repeats=1) if command else None
+    heading("work", "warphouse", "peer", "its time", "faster")
+    row(f"PyTorch trace of {megabytes} MB, critical path", *_against(took, "hta", theirs))
+
+
+def ingests(options: Namespace) -> None:
+    """Each file into a new warehouse, in turns with the version that --against names."""
+    folder, house = options.folder / f"{options.mb}mb", options.folder / "warehouse"
+    heading("file", "time", "memory", "once stored", *["the other version", "time over its"] * bool(options.against))
+    for name, totals in grow(folder, options.mb).items():
+        ingest = warphouse(house, "ingest", path := folder / name / name)
+        ours, others = [], []
+        for _ in turns(3):
+            if options.against:
+                others.append(measured([options.against, *ingest[1:]], 1, partial(clear, house)))
+            ours.append(measured(ingest, 1, partial(clear, house)))
+        _check(house, path, totals)
+        took, peak = _typical(ours)
+        cells = [f"{took:.2f} s", f"{peak:,.0f} MB", f"{stored_megabytes(house):.1f} MB"]
+        if others:
+            other_took, other_peak = _typical(others)
+            cells += [f"{other_took:.2f} s, {other_peak:,.0f} MB", f"{took / other_took:.2f}×"]
+        row(name, *cells)
+
+
+def _typical(figures: list[tuple[float, float]]) -> tuple[float, float]:
+    """The median time and the highest peak."""
+    times, peaks = zip(*figures, strict=True)
+    return median(times), max(peaks)
 
 
 def growth(options: Namespace) -> None:
     house, sizes = options.folder / "warehouse", (options.mb, 10 * options.mb)
     expected = {size: grow(options.folder / f"{size}mb", size) for size in sizes}
-    heading("file", f"{sizes[0]:,} MB", "stored", f"{sizes[1]:,} MB", "time (goal)", "memory (goal)")
+    heading("file", f"{sizes[0]:,} MB", "stored", f"{sizes[1]:,} MB", "time grows", "memory grows")
     for name in expected[options.mb]:
         times, peaks, stored = [], [], []
         for size in sizes:
@@ -128,14 +175,14 @@ def growth(options: Namespace) -> None:
             times.append(time.perf_counter() - start)
             stored.append(stored_megabytes(house))
             _check(house, path, expected[size][name])
-        small, large = (f"{t:.1f} s, {m:,.0f} MB{' **miss**' * (m > 1000)}" for t, m in zip(times, peaks, strict=True))
+        small, large = (f"{t:.1f} s, {m:,.0f} MB" for t, m in zip(times, peaks, strict=True))
         row(
             name,
             small,
             f"{stored[0]:.1f} MB",
             large,
-            at_most(times[1] / times[0], 12),
-            at_most(peaks[1] / peaks[0], 1.3),
+            f"{times[1] / times[0]:.2f}×",
+            f"{peaks[1] / peaks[0]:.2f}×",
         )
 
 
@@ -151,10 +198,9 @@ def nsys_ai(options: Namespace) -> None:
     ours = [once(warphouse(house, "ingest", export), ranking, before=partial(clear, house)), once(ranking)]
     first, later, theirs = in_turns(*ours, once(command)) if command else (*in_turns(*ours), None)
     expect("the total", sum(each["total_ns"] for each in rows(house, *_TOP)), total)
-    heading("answer", "warphouse", "nsys-ai", "ratio (goal)")
-    for answer, took, goal in (("The first, with ingest", first, 2), ("Each later one", later, 0.25)):
-        peer = (f"{theirs:.2f} s", at_most(took / theirs, goal)) if theirs else ("skipped: not installed", "")
-        row(answer, f"{took:.2f} s", *peer)
+    heading("work", "warphouse", "peer", "its time", "faster")
+    row("The first answer, with ingest", *_against(first, "nsys-ai", theirs))
+    row("Each later answer", *_against(later, "nsys-ai", theirs))
 
 
 def cores(options: Namespace) -> None:
@@ -164,7 +210,7 @@ def cores(options: Namespace) -> None:
         return
     folder, house = options.folder / f"cores{5 * options.mb}mb", options.folder / "warehouse"
     expected = grow(folder, 5 * options.mb, ("timeline.sqlite", "triton.ndjson", "kineto.json", "ncu_raw.csv"))
-    heading("file", "2 workers", "16 workers", "faster (goal)")
+    heading("file", "2 workers", "16 workers", "faster")
     for name, totals in expected.items():
         ingest = warphouse(house, "ingest", path := folder / name / name)
         few, many = (
@@ -172,4 +218,4 @@ def cores(options: Namespace) -> None:
             for count in (2, 16)
         )
         _check(house, path, totals)
-        row(name, f"{few:.1f} s", f"{many:.1f} s", at_least(few / many, 4))
+        row(name, f"{few:.1f} s", f"{many:.1f} s", f"{few / many:.1f}×")

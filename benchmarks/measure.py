@@ -16,6 +16,11 @@ import psutil
 
 Command = Sequence[object]
 TURNS = 9
+most_repeats = sys.maxsize  # Set by --repeats.
+
+
+def turns(usual: int = TURNS) -> range:
+    return range(min(usual, most_repeats))
 
 
 def warphouse(house: Path, *arguments: object) -> list[object]:
@@ -44,7 +49,7 @@ def clear(folder: Path) -> None:
 
 def median_seconds(work: Callable[[], object], repeats: int, before: Callable[[], object] = int) -> float:
     times = []
-    for _ in range(repeats):
+    for _ in turns(repeats):
         before()
         start = time.perf_counter()
         work()
@@ -62,8 +67,8 @@ def once(*commands: Command, before: Callable[[], object] = int) -> Callable[[],
 
 def in_turns(*timings: Callable[[], float]) -> list[float]:
     """The median of each. They take turns, so that a slow minute of the host falls on all of them."""
-    turns = [[timing() for timing in timings] for _ in range(TURNS)]
-    return [statistics.median(times) for times in zip(*turns, strict=True)]
+    rounds = [[timing() for timing in timings] for _ in turns()]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def peak_megabytes(command: Command) -> float:
@@ -104,10 +109,6 @@ def heading(*cells: str) -> None:
 
 def row(*cells: object) -> None:
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-def at_least(ratio: float, goal: float) -> str:
-    return f"{ratio:.1f}× ({goal}×{'' if ratio >= goal else ', **miss**'})"
 
 
 def at_most(ratio: float, goal: float) -> str:

@@ -20,6 +20,17 @@ def hta(path: Path, scratch: str) -> None:
     print(analysis.get_gpu_kernel_breakdown(visualize=False)[1])
 
 
+def hta_critical_path(path: Path, scratch: str) -> None:
+    from hta.trace_analysis import TraceAnalysis
+
+    analysis = TraceAnalysis(trace_files={0: str(path)}, trace_dir=str(path.parent), include_last_profiler_step=True)
+    # The second and third steps. Its documentation advises against the first.
+    graph, found = analysis.critical_path_analysis(rank=0, annotation="ProfilerStep", instance_id=(1, 2))
+    if not found:
+        sys.exit("it found no critical path")
+    print(graph.summary())
+
+
 def pandas(path: Path, scratch: str) -> None:
     import pandas as pd
 
@@ -42,4 +53,5 @@ def loop(path: Path, scratch: str) -> None:
 
 
 if __name__ == "__main__":
-    {each.__name__: each for each in (tritonparse, hta, pandas, loop)}[sys.argv[1]](Path(sys.argv[2]), sys.argv[3])
+    peers = {each.__name__: each for each in (tritonparse, hta, hta_critical_path, pandas, loop)}
+    peers[sys.argv[1]](Path(sys.argv[2]), sys.argv[3])

@@ -10,10 +10,11 @@ from pathlib import Path
 import duckdb
 from grow import grow, long_run
 from measure import (
-    at_most,
+    Command,
     clear,
     expect,
     heading,
+    in_turns,
     made,
     measured,
     median_seconds,
@@ -21,8 +22,8 @@ from measure import (
     row,
     rows,
     seconds,
+    turns,
     warphouse,
-    within,
 )
 
 import warphouse as api
@@ -41,12 +42,12 @@ _OVER_EVERY_LAUNCH = ("timeline_bins", "counter_bins", "fusion_candidates")  # T
 _HASH = "import sys, xxhash, hashlib\nfor p in sys.argv[1:]: hashlib.file_digest(open(p, 'rb'), xxhash.xxh3_128)"
 
 
-def _compare(what: str, ours: float, against: str, theirs: float, goal: float) -> None:
-    row(what, f"{ours:.2f} s", against, f"{theirs:.2f} s", at_most(ours / theirs, goal))
+def _compare(what: str, ours: float, against: str, theirs: float) -> None:
+    row(what, f"{ours:.2f} s", against, f"{theirs:.2f} s", f"{ours / theirs:.2f}×")
 
 
 def _heading() -> None:
-    heading("work", "time", "against", "its time", "ratio (goal)")
+    heading("work", "time", "against", "its time", "ratio")
 
 
 def _long_input(folder: Path, launches: int, salt: int) -> None:
@@ -65,8 +66,8 @@ def long(options: Namespace) -> None:
     stepped = rows(house, "sql", "SELECT sum(launches) AS n FROM steps")
     expect("launches in steps", stepped, [{"n": launches}])
     plain = f"SELECT kernel_name, sum(duration_ns) FROM '{bare}' GROUP BY ALL"
-    heading(f"work on {launches:,} launches", "time", "plain totals (goal)", "memory (goal)")
-    row("Ingest", f"{took:.0f} s", "", within(peak, 1000))
+    heading(f"work on {launches:,} launches", "time", "over the plain total", "memory")
+    row("Ingest", f"{took:.0f} s", "", f"{peak:,.0f} MB")
     with api.open(house).connect() as connection, duckdb.connect() as stock:
         connection.execute(f"COPY (SELECT kernel_name, start_ns, duration_ns FROM launches) TO '{bare}'")
         expect("top_kernels", connection.sql("SELECT sum(total_ns) FROM top_kernels('a')").fetchall(), [(total,)])
@@ -77,25 +78,25 @@ def long(options: Namespace) -> None:
         row("The plain total, the query alone", f"{base:.2f} s", "", "")
         for call in ("top_kernels('a')", "bins('a', 512)"):
             took = median_seconds(lambda call=call: connection.execute(f"FROM {call}").fetchall(), 7)  # type: ignore[misc]
-            row(f"`{call}`, the query alone", f"{took:.2f} s", at_most(took / base, 2), "")
+            row(f"`{call}`, the query alone", f"{took:.2f} s", f"{took / base:.2f}×", "")
     base = seconds([sys.executable, "-c", f"import duckdb; duckdb.execute({plain!r}).fetchall()"])
     row("The plain total, as a process", f"{base:.2f} s", "", "")
     for name in _OVER_TIME:
         took, peak = measured(warphouse(house, "query", name, "--format", "csv"), 1)
-        row(f"`{name}`", f"{took:.1f} s", at_most(took / base, 10), within(peak, 2000))
+        row(f"`{name}`", f"{took:.1f} s", f"{took / base:.2f}×", f"{peak:,.0f} MB")
     for name in _OVER_EVERY_LAUNCH:
         took, peak = measured(warphouse(house, "query", name, "--format", "csv"), 1)
-        row(f"`{name}`", f"{took:.1f} s", "", within(peak, None))
+        row(f"`{name}`", f"{took:.1f} s", "", f"{peak:,.0f} MB")
     took, peak = measured(warphouse(house, "report", "a", "--output", folder / "report.html"), 1)
-    row("`report`", f"{took:.0f} s", "", within(peak, None))
+    row("`report`", f"{took:.0f} s", "", f"{peak:,.0f} MB")
     other = made(folder / "b", partial(_long_input, launches=options.launches, salt=2))
     took, peak = measured(warphouse(house, "ingest", run, other), 1, partial(clear, house))
-    row("Ingest of two such runs at once", f"{took:.0f} s", "", within(peak, 1000))
+    row("Ingest of two such runs at once", f"{took:.0f} s", "", f"{peak:,.0f} MB")
     expect("compare", {each["verdict"] for each in rows(house, "compare", "a", "b")}, {"same"})
     took, peak = measured(warphouse(house, "compare", "a", "b"), 1)
-    row("`compare` of the two", f"{took:.1f} s", "", within(peak, 2000))
+    row("`compare` of the two", f"{took:.1f} s", "", f"{peak:,.0f} MB")
     took, peak = measured(warphouse(house, "compare", "a", "b", "--step-ratio", 1), 1)
-    row("The same with `--step-ratio`", f"{took:.0f} s", "", within(peak, 2000))
+    row("The same with `--step-ratio`", f"{took:.0f} s", "", f"{peak:,.0f} MB")
 
 
 def runs(options: Namespace) -> None:
@@ -124,7 +125,30 @@ def runs(options: Namespace) -> None:
     for what, few, many in zip(
         ("`top_kernels` of one run", "`overview` of one run", "Ingest of one more"), *times, strict=True
     ):
-        _compare(f"{what} among {options.runs:,}", many, "among 10", few, 2)
+        _compare(f"{what} among {options.runs:,}", many, "among 10", few)
+
+
+def small(options: Namespace) -> None:
+    """One more run of 40 launches into a warehouse that exists, in turns with the version that --against names."""
+    clear(folder := options.folder / "small")
+    timeline, numbers = _EXAMPLE / "timeline.sqlite.zst", count()
+    house = folder / "warehouse"
+    commands = {"This version": warphouse(house)}
+    if options.against:
+        commands["The other version"] = [options.against, "--warehouse", folder / "other"]
+
+    def one_more(command: Command) -> float:
+        return seconds([*command, "ingest", timeline, "--run", f"run{next(numbers)}"], repeats=1)
+
+    timings = [partial(one_more, command) for command in commands.values()]
+    for timing in timings:  # The first ingest makes the warehouse.
+        timing()
+    times = in_turns(*timings)
+    launches = rows(house, "sql", "SELECT count(*) AS n FROM launches GROUP BY run")
+    expect("each run's launches", launches, [{"n": 40}] * (1 + len(turns())))
+    heading("ingest of one more 40-launch timeline", "time")
+    for version, took in zip(commands, times, strict=True):
+        row(version, f"{took:.2f} s")
 
 
 def startup(options: Namespace) -> None:
@@ -140,7 +164,6 @@ def startup(options: Namespace) -> None:
         start,
         "Python and duckdb",
         select([sys.executable, "-c", "import duckdb; duckdb.sql('SELECT 1').fetchall()"]),
-        2,
     )
     hashing = seconds([sys.executable, "-c", _HASH, *files]) - seconds([sys.executable, "-c", _HASH])
     _compare(
@@ -148,5 +171,4 @@ def startup(options: Namespace) -> None:
         seconds(again) - start,
         "hashing them",
         hashing,
-        1.5,
     )

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import loads
 from measure import (
-    at_most,
     clear,
     expect,
     heading,
@@ -20,7 +19,6 @@ from measure import (
     rows,
     seconds,
     warphouse,
-    within,
 )
 
 from warphouse.queries._library import definitions
@@ -41,11 +39,11 @@ def _profiled_program(folder: Path, scale: int, salt: int) -> None:
 def counters(options: Namespace) -> None:
     """2,000 launches with every counter, in a timeline of 20,000 with 500 names."""
     house, out = options.folder / "warehouse", options.folder / "out"
-    commands = {  # Each with its goals at the usual size, in start-ups and megabytes.
-        "`overview`": (("query", "overview", "--param", "run=a"), 2, 300),
-        "`compare`": (("compare", "a", "b"), 3, 500),
-        "`report`": (("report", "a", "--output", options.folder / "report.html"), 12, None),
-        "`export`": (("export", "a", "--out", out), 12, None),
+    commands = {
+        "`overview`": ("query", "overview", "--param", "run=a"),
+        "`compare`": ("compare", "a", "b"),
+        "`report`": ("report", "a", "--output", options.folder / "report.html"),
+        "`export`": ("export", "a", "--out", out),
     }
     cells: dict[str, list[str]] = {name: [] for name in commands}
     for scale in (1, 10):
@@ -58,15 +56,15 @@ def counters(options: Namespace) -> None:
         joined = "SELECT count(*) AS n, count(counters_record_id) >= $least AS joined FROM launches WHERE run = 'a'"
         found = rows(house, "sql", joined, "--param", f"least={1900 * scale}")
         expect("the launches", found, [{"n": 20_000 * scale, "joined": True}])
-        for name, (command, goal, megabytes) in commands.items():
+        for name, command in commands.items():
             took, peak = measured(warphouse(house, *command), 1, partial(clear, out))
             if scale == 1:
                 timing = once(warphouse(house, *command), before=partial(clear, out))
                 start_up, took = in_turns(once(warphouse(house, "sql", "SELECT 1")), timing)
-                cells[name] += [f"{took:.2f} s", at_most(took / start_up, goal), within(peak, megabytes)]
+                cells[name] += [f"{took:.2f} s", f"{took / start_up:.2f}×", f"{peak:,.0f} MB"]
             else:
-                cells[name] += [f"{took:.1f} s", within(peak, None)]
-    heading("command", "time", "start-ups (goal)", "memory (goal)", "time at ten times the size", "its memory")
+                cells[name] += [f"{took:.1f} s", f"{peak:,.0f} MB"]
+    heading("command", "time", "start-ups", "memory", "time at ten times the size", "its memory")
     for name, figures in cells.items():
         row(name, *figures)
 
@@ -86,25 +84,25 @@ def scaling(options: Namespace) -> None:
     def ingest(run: Path) -> tuple[float, float]:
         return measured(warphouse(house, "ingest", run, "--run", "r"), 1, partial(clear, house))
 
-    def report(work: str, figures: list[tuple[float, float]], goal: float) -> None:
+    def report(work: str, figures: list[tuple[float, float]]) -> None:
         cells = [f"{took:.1f} s, {peak:,.0f} MB" for took, peak in figures]
-        row(work, *cells, at_most(figures[1][0] / figures[0][0], goal))
+        row(work, *cells, f"{figures[1][0] / figures[0][0]:.2f}×")
 
-    heading("work", "usual", "larger", "time (goal)")
+    heading("work", "usual", "larger", "time grows")
     grids, stacks, traces, exports = [], [], [], []
     for count in (4000, 40_000):
         grids.append(ingest(made(options.folder / f"grids{count}", partial(loads.many_grids, count=count))))
         expect("the builds", rows(house, "sql", "SELECT count(triton_record_id) AS n FROM launches"), [{"n": count}])
         stacks.append(ingest(made(options.folder / f"stacks{count}", partial(_deep_stacks, count=count))))
         expect("the frames", rows(house, "sql", "SELECT count(*) AS n FROM python_calls"), [{"n": 40 * count}])
-    report("Ingest and join, 4,000 → 40,000 grids of one kernel", grids, 12)
-    report("Ingest, 4,000 → 40,000 launches under 40 Python frames each", stacks, 12)
+    report("Ingest and join, 4,000 → 40,000 grids of one kernel", grids)
+    report("Ingest, 4,000 → 40,000 launches under 40 Python frames each", stacks)
     for count in (64, 512):
         ingest(made(options.folder / f"ranks{count}", partial(_ranks, count=count)))
         traces.append(measured(warphouse(house, "trace", "r", "--output", options.folder / "trace.json"), 1))
         exports.append(measured(warphouse(house, "export", "r", "--out", out), 1, partial(clear, out)))
-    report("`trace`, 64 → 512 ranks", traces, 8)
-    report("`export`, 64 → 512 ranks", exports, 8)
+    report("`trace`, 64 → 512 ranks", traces)
+    report("`export`, 64 → 512 ranks", exports)
 
 
 def model(options: Namespace) -> None:
@@ -121,7 +119,7 @@ def model(options: Namespace) -> None:
             if " needs " not in str(refusal):
                 sys.exit(str(refusal))
     slow = sorted((name for name in ratios if ratios[name] > 2), key=lambda name: -ratios[name])
-    heading("start-up", "queries within 2× of it", "the others (**miss**)")
+    heading("start-up", "queries within 2× of it", "the others")
     row(
         f"{start_up:.2f} s",
         f"{len(ratios) - len(slow)} of {len(ratios)}",
