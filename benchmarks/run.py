@@ -6,6 +6,7 @@ import platform
 from pathlib import Path
 
 import commit_speed
+import history_speed
 import ingest_speed
 import measure
 import query_speed
@@ -27,6 +28,7 @@ PARTS = {
         server_speed.servers,
         query_speed.long,
         query_speed.runs,
+        history_speed.history,
         query_speed.startup,
         query_speed.small,
         commit_speed.commits,

@@ -49,4 +49,4 @@ def warn_of_doubts(connection: DuckDBPyConnection, query: Definition, runs: Sequ
             WHERE $is_listing OR kind IS NULL OR kind = coalesce($kind, (SELECT kind FROM _main_kinds WHERE run = $run))
             ORDER BY kind NULLS FIRST"""
         for row in dicts(connection, concerned, {"is_listing": is_listing, "kind": kind, "run": run}):
-            warnings.warn(f"the steps of {run!r} are in doubt. {row['doubt']}", stacklevel=5)
+            warnings.warn(f"the steps of {run!r} are in doubt. {row['doubt']}", stacklevel=6)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,8 @@ from warphouse._sql.damage import check_files
 from warphouse._sql.results import dicts
 from warphouse.errors import MissingDataError, QueryError, UsageError, _unknown
 from warphouse.queries._kinds import check_kind, warn_of_doubts
-from warphouse.queries._recordings import conflict
+from warphouse.queries._recordings import conflict, mixed_runs
+from warphouse.queries._runs import is_among, runs_with_rows
 from warphouse.queries._saved import BROKEN
 from warphouse.queries._tags import check_tags, tag_pairs
 from warphouse.schema._definitions import (
@@ -36,6 +37,7 @@ _RUN_PARAMETERS = ("run", "base", "new")
 _TAKES_TAG = "KEY=VALUE"  # A run parameter whose comment offers this also takes all runs with a tag.
 
 
+@cache
 def _paths() -> dict[str, Path]:
     return {path.stem: path for path in QUERIES.rglob("[!_]*.sql")}
 
@@ -75,10 +77,11 @@ def as_sql(value: Any) -> str:
     return literal(json.dumps(value) if isinstance(value, list | tuple | dict) else str(value))
 
 
-def check_runs(connection: DuckDBPyConnection, runs: Iterable[str]) -> None:
+def check_runs(connection: DuckDBPyConnection, runs: Sequence[str]) -> None:
+    check_files(connection, runs)
+    stored = runs_with_rows(connection, "FROM _sources", runs)
     for run in runs:
-        check_files(connection, [run])
-        if not dicts(connection, f"SELECT 1 FROM _sources WHERE run = {literal(run)} LIMIT 1"):
+        if run not in stored:
             raise _unknown("run", run, run_names(connection))
 
 
@@ -142,27 +145,35 @@ def _check_paired(connection: DuckDBPyConnection, name: str, given: Mapping[str,
 def _warn_of_mixed(connection: DuckDBPyConnection, tag: str) -> None:
     tagged = "SELECT run FROM _sources SEMI JOIN _mixed_runs USING (run) WHERE tags[$tag] IS NOT NULL"
     for row in dicts(connection, f"{tagged} GROUP BY run ORDER BY run", {"tag": tag}):
-        warnings.warn(f"a run is left out, because {conflict(connection, row['run'])}", stacklevel=5)
+        warnings.warn(f"a run is left out, because {conflict(connection, row['run'])}", stacklevel=6)
 
 
-def lacking(connection: DuckDBPyConnection, query: Definition, run: str) -> str | None:
-    """What the run lacks for this query, and how to capture it."""
-    from warphouse.queries._needs import NEEDS
+def _lacks(
+    connection: DuckDBPyConnection, query: Definition, runs: Sequence[str]
+) -> Iterator[tuple[str, MissingDataError]]:
+    """Each run that lacks something for this query, with an error that says what, and how to capture it."""
+    from warphouse.queries._needs import NEEDS, Need
 
-    if "same_work" in query.needs and (message := conflict(connection, run)):
-        return f"gives no answer, because {message}"
+    mixed = mixed_runs(connection, runs) if "same_work" in query.needs else set()
+    unmet: dict[str, Need] = {}  # Each run's first need that it does not meet.
     for need in (NEEDS[name] for name in query.needs):
-        if not dicts(connection, f"SELECT 1 FROM ({need.rows}) WHERE run = {literal(run)} LIMIT 1"):
-            own = dicts(connection, f"SELECT * EXCLUDE (run) FROM _own_commands WHERE run = {literal(run)}")
-            remedy = need.remedy_with(**own[0]) if own else need.remedy
-            return f"needs {need.what}, and the run {run!r} has none. {remedy}"
-    return None
-
-
-def check_needs(connection: DuckDBPyConnection, query: Definition, runs: Iterable[str]) -> None:
+        remaining = {run for run in runs if run not in unmet}
+        unmet |= dict.fromkeys(remaining - runs_with_rows(connection, need.rows, remaining), need)
+    if not unmet and not mixed:
+        return
+    own_commands = {row.pop("run"): row for row in dicts(connection, f"FROM _own_commands WHERE {is_among(runs)}")}
     for run in runs:
-        if reason := lacking(connection, query, run):
-            raise MissingDataError(f"{query.name} {reason}")
+        if run in mixed:
+            yield run, MissingDataError(f"{query.name} gives no answer, because {conflict(connection, run)}")
+        elif run in unmet:
+            need = unmet[run]
+            remedy = need.remedy_with(**own_commands[run]) if run in own_commands else need.remedy
+            yield run, MissingDataError(f"{query.name} needs {need.what}, and the run {run!r} has none. {remedy}")
+
+
+def check_needs(connection: DuckDBPyConnection, query: Definition, runs: Sequence[str]) -> None:
+    for _, error in _lacks(connection, query, runs):
+        raise error
 
 
 def call(name: str, parameters: Mapping[str, Any]) -> str:
@@ -177,7 +188,36 @@ def with_run(run: str, statement: str) -> str:
 
 def prepare(connection: DuckDBPyConnection, name: str, given: Mapping[str, Any]) -> str:
     """The SQL that runs a query, once its arguments name things that exist. A warehouse's only run need not be given."""
-    query, parameters = find(connection, name), dict(given)
+    query = find(connection, name)
+    parameters = _completed(connection, query, given)
+    runs = _named_runs(connection, query, parameters)
+    check_needs(connection, query, runs)
+    _check_values(connection, query, parameters, runs)
+    return call(query.name, parameters)
+
+
+def refusals(
+    connection: DuckDBPyConnection, query: Definition, given: Mapping[str, Any], runs: Sequence[str]
+) -> dict[str, Exception]:
+    """Makes the checks of `prepare` with each of these as the parameter `run`. Gives the error of each that fails."""
+    _completed(connection, query, {**given, "run": runs[0]})
+    other_runs = _named_runs(connection, query, {**given, "run": None})
+    check_needs(connection, query, other_runs)
+    check_runs(connection, runs)
+    refused: dict[str, Exception] = dict(_lacks(connection, query, runs))
+    for run in runs:
+        if run in refused:
+            continue
+        try:
+            _check_values(connection, query, {**given, "run": run}, [run, *other_runs])
+        except (MissingDataError, UsageError) as error:  # Such as a kernel that this run lacks.
+            refused[run] = error
+    return refused
+
+
+def _completed(connection: DuckDBPyConnection, query: Definition, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments, with a warehouse's only run filled in. Refuses one that is unknown or missing."""
+    name, parameters = query.name, dict(given)
     known = [parameter.name for parameter in query.parameters]
     if unknown := [key for key in parameters if key not in known]:
         raise _unknown(f"parameter of {name}", unknown[0], known)
@@ -187,8 +227,14 @@ def prepare(connection: DuckDBPyConnection, name: str, given: Mapping[str, Any])
                 parameters["run"] = next(iter(runs), None)
                 continue
             raise UsageError(f"{name} needs --param {parameter.name}=...: {parameter.comment}".removesuffix(": "))
-    runs = _named_runs(connection, query, parameters)
-    check_needs(connection, query, runs)
+    return parameters
+
+
+def _check_values(
+    connection: DuckDBPyConnection, query: Definition, parameters: Mapping[str, Any], runs: list[str]
+) -> None:
+    """Checks the kinds, kernels and tags that the arguments name, and warns of doubts about the runs."""
+    name = query.name
     check_kind(connection, query, parameters)
     if parameters.get("range_name") is None:  # That range stands in for the steps.
         warn_of_doubts(connection, query, runs, parameters.get("kind"))
@@ -202,7 +248,6 @@ def prepare(connection: DuckDBPyConnection, name: str, given: Mapping[str, Any])
     check_tags(connection, query, parameters)
     if name not in _paths():
         _check_binds(connection, query, call(query.name, parameters))
-    return call(query.name, parameters)
 
 
 def _check_binds(connection: DuckDBPyConnection, query: Definition, statement: str) -> None:

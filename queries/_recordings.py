@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from warphouse._sql.results import dicts
 from warphouse.errors import MissingDataError
+from warphouse.queries._runs import runs_with_rows
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -31,10 +32,15 @@ def conflict(connection: DuckDBPyConnection, run: str) -> str | None:
     return f"the run {run!r} holds recordings that cannot be averaged. {mixed[0]['reason']} {remedy(connection, run)}"
 
 
-def refuse_mixed(connection: DuckDBPyConnection, runs: Iterable[str]) -> None:
-    for run in runs:
-        if message := conflict(connection, run):
-            raise MissingDataError(message)
+def mixed_runs(connection: DuckDBPyConnection, runs: Sequence[str]) -> set[str]:
+    """Those that have a `conflict`."""
+    return runs_with_rows(connection, "FROM _mixed_runs", runs)
+
+
+def refuse_mixed(connection: DuckDBPyConnection, runs: Sequence[str]) -> None:
+    if mixed := mixed_runs(connection, runs):
+        first = next(run for run in runs if run in mixed)
+        raise MissingDataError(conflict(connection, first))
 
 
 def remedy(connection: DuckDBPyConnection, run: str) -> str:

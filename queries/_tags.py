@@ -19,7 +19,7 @@ _MIXED_RUNS = "SELECT run FROM _sources GROUP BY run HAVING count(DISTINCT tags[
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=6)
+    warnings.warn(message, stacklevel=7)
 
 
 def tag_pairs(connection: DuckDBPyConnection) -> set[str]:

@@ -15,29 +15,43 @@ from warphouse._sql.damage import check_files
 from warphouse._store.backend import Backend
 from warphouse._store.log import Log
 from warphouse.errors import MissingDataError, UsageError, _missing_extra, _unknown
-from warphouse.queries._library import find, prepare, with_run
+from warphouse.queries._library import call, find, refusals, with_run
+from warphouse.queries._runs import is_among
 from warphouse.schema._definitions import tables, views
 from warphouse.schema._statements import literal
 
-_RUNS_PER_TASK = 16
+_RUNS_PER_TASK = 256  # Each task opens the warehouse, which takes as long as querying several runs.
+# The queries that only pick one run's rows from a view. It has their columns, with `run` and the rows' `place`.
+_VIEWS_OF_ALL_RUNS = {"top_kernels": "_ranked_kernels"}
 
 
 def _chunks(runs: Sequence[str], size: int) -> list[Sequence[str]]:
     return [runs[start : start + size] for start in range(0, len(runs), size)] or [[]]
 
 
+def _statements(name: str, parameters: Mapping[str, Any], runs: Sequence[str]) -> list[str]:
+    """SQL for the rows of these runs, in their order. Planning takes most of a small run's time, so fewer is faster."""
+    if not runs or name not in _VIEWS_OF_ALL_RUNS:
+        return [with_run(run, call(name, {**parameters, "run": run})) for run in runs]
+    listed = ", ".join(f"({turn}, {literal(run)})" for turn, run in enumerate(runs))
+    return [
+        f"""SELECT answers.* EXCLUDE (place)
+        FROM (FROM {_VIEWS_OF_ALL_RUNS[name]} WHERE {is_among(runs)}) AS answers
+        JOIN (VALUES {listed}) AS asked(turn, run) USING (run)
+        ORDER BY turn, place"""
+    ]
+
+
 def _query_runs(
     backend: Backend, version: int, name: str, parameters: Mapping[str, Any], runs: Sequence[str]
-) -> list[pa.Table | Exception]:
-    answers: list[pa.Table | Exception] = []
+) -> tuple[list[pa.Table], list[Exception]]:
+    """The rows of the runs that can answer, and why each of the others cannot."""
     with catalog.connect(backend, version) as connection:
-        for run in runs:
-            try:
-                sql = with_run(run, prepare(connection, name, {**parameters, "run": run}))
-                answers.append(results.batches(results.execute(connection, sql)).read_all())
-            except (MissingDataError, UsageError) as error:  # Such as a kernel that this run lacks.
-                answers.append(error)
-    return answers
+        query = find(connection, name)
+        refused = refusals(connection, query, parameters, runs)
+        statements = _statements(query.name, parameters, [run for run in runs if run not in refused])
+        found = [results.batches(results.execute(connection, sql)).read_all() for sql in statements]
+    return found, [refused[run] for run in runs if run in refused]
 
 
 def tagged_runs(backend: Backend, tagged: Sequence[str], among: Sequence[str] | None) -> list[str]:
@@ -61,14 +75,17 @@ def query_each_run(
     if unknown := set(runs or ()) - snapshot.runs():
         raise _unknown("run", min(unknown), snapshot.runs())
     chosen = sorted(snapshot.runs()) if runs is None else runs
+    if not chosen:
+        raise MissingDataError("there is no run to query. `warphouse ingest` adds one")
     size = max(min(len(chosen) // workers.count, _RUNS_PER_TASK), 1)
     calls = [(backend, snapshot.version, name, parameters, chunk) for chunk in _chunks(chosen, size)]
-    results = [result for chunk in workers.map(_query_runs, calls) for result in chunk]
-    found, lacking = ([r for r in results if isinstance(r, Exception) == failed] for failed in (False, True))
+    answers = workers.map(_query_runs, calls)
+    found = [table for of_task, _ in answers for table in of_task]
+    lacking = [error for _, of_task in answers for error in of_task]
     if not found:
-        raise lacking[0] if lacking else MissingDataError("there is no run to query. `warphouse ingest` adds one")
+        raise lacking[0]
     if lacking:
-        warnings.warn(f"{len(lacking)} of {len(results)} runs were left out. The first: {lacking[0]}", stacklevel=3)
+        warnings.warn(f"{len(lacking)} of {len(chosen)} runs were left out. The first: {lacking[0]}", stacklevel=3)
     return pa.concat_tables(found)
 
 
