@@ -8,18 +8,18 @@ from pathlib import Path
 from loads import Launch, program, torch_trace
 from measure import clear, expect, heading, made, measured, output, row, rows, warphouse, within
 
-_LAUNCHES = 600  # Three steps.
-_KERNELS = 10
+_STEPS = 3
+_KERNELS = 10  # A step launches each once.
 _SIDES = ("a", "b")
 
 
 def _launches(number: int) -> list[Launch]:
-    return program(_LAUNCHES, _KERNELS, salt=number)
+    return program(_STEPS * _KERNELS, _KERNELS, salt=number)
 
 
 def _write_runs(folder: Path, count: int) -> None:
     for number in range(count):
-        torch_trace(folder / _SIDES[number % 2] / f"run{number}.json", _launches(number))
+        torch_trace(folder / _SIDES[number % 2] / f"run{number}.json", _launches(number), per_step=_KERNELS)
 
 
 def history(options: Namespace) -> None:

@@ -45,11 +45,11 @@ def _span(category: str, name: str, start: float, length: float, arguments: dict
     return {"ph": "X", "cat": category, "name": name, "pid": 1, "tid": 1, "ts": start, "dur": length, "args": arguments}
 
 
-def _events(launches: list[Launch], depth: int) -> Iterator[dict[str, Any]]:
+def _events(launches: list[Launch], depth: int, per_step: int) -> Iterator[dict[str, Any]]:
     for place, launch in enumerate(launches):
         at = _START_US + place * _LAUNCH_US
-        if place % _PER_STEP == 0:
-            yield _span("user_annotation", f"ProfilerStep#{place // _PER_STEP}", at, _PER_STEP * _LAUNCH_US - 1, {})
+        if place % per_step == 0:
+            yield _span("user_annotation", f"ProfilerStep#{place // per_step}", at, per_step * _LAUNCH_US - 1, {})
         for level in range(depth):
             frame = f"torch/nn/modules/module.py({1500 + level}): _call_impl"
             yield _span(
@@ -64,13 +64,13 @@ def _events(launches: list[Launch], depth: int) -> Iterator[dict[str, Any]]:
         yield _span("kernel", launch.name, at + 12, launch.duration_ns / 1000, on_gpu | shape)
 
 
-def torch_trace(path: Path, launches: list[Launch], rank: int = 0, depth: int = 0) -> None:
+def torch_trace(path: Path, launches: list[Launch], rank: int = 0, depth: int = 0, per_step: int = _PER_STEP) -> None:
     """`depth` is the number of Python frames around each launch."""
     path.parent.mkdir(parents=True, exist_ok=True)
     header = {"schemaVersion": 1, "distributedInfo": {"rank": rank}, "baseTimeNanoseconds": 1790857026 * 10**9}
     with path.open("w") as out:
         separator = json.dumps(header)[:-1] + ', "traceEvents": [\n'
-        for event in _events(launches, depth):
+        for event in _events(launches, depth, per_step):
             out.write(separator + json.dumps(event))
             separator = ",\n"
         out.write("\n]}\n")
