@@ -66,7 +66,7 @@ def _occurrences(path: Path, needle: bytes) -> int:
     return count
 
 
-def _check(house: Path, path: Path, totals: Totals) -> None:
+def check_ingested(house: Path, path: Path, totals: Totals) -> None:
     expect(f"problems in {path.name}", rows(house, "sql", "FROM problems"), [])
     if path.name == "proton.chrome_trace":
         expect(
@@ -101,7 +101,7 @@ def peers(options: Namespace) -> None:
             our_times.append(seconds(*ours, repeats=1, before=partial(clear, house)))
             if command and (peer in _QUICK_PEERS or turn % _SLOW_PEER_EVERY == 0):
                 their_times.append(seconds(command, repeats=1, before=partial(shutil.copyfile, path, copy)))
-        _check(house, path, expected[name])
+        check_ingested(house, path, expected[name])
         if query == _TOP:
             expect(work, sum(each["total_ns"] for each in rows(house, *query)), expected[name][1])
         row(work, *_against(median(our_times), peer, median(their_times) if their_times else None))
@@ -144,7 +144,7 @@ def ingests(options: Namespace) -> None:
             if options.against:
                 others.append(measured([options.against, *ingest[1:]], 1, partial(clear, house)))
             ours.append(measured(ingest, 1, partial(clear, house)))
-        _check(house, path, totals)
+        check_ingested(house, path, totals)
         took, peak = _typical(ours)
         cells = [f"{took:.2f} s", f"{peak:,.0f} MB", f"{stored_megabytes(house):.1f} MB"]
         if others:
@@ -174,7 +174,7 @@ def growth(options: Namespace) -> None:
             peaks.append(peak_megabytes(ingest))
             times.append(time.perf_counter() - start)
             stored.append(stored_megabytes(house))
-            _check(house, path, expected[size][name])
+            check_ingested(house, path, expected[size][name])
         small, large = (f"{t:.1f} s, {m:,.0f} MB" for t, m in zip(times, peaks, strict=True))
         row(
             name,
@@ -217,5 +217,5 @@ def cores(options: Namespace) -> None:
             seconds(["env", f"WARPHOUSE_WORKERS={count}", *ingest], repeats=3, before=partial(clear, house))
             for count in (2, 16)
         )
-        _check(house, path, totals)
+        check_ingested(house, path, totals)
         row(name, f"{few:.1f} s", f"{many:.1f} s", f"{few / many:.1f}×")

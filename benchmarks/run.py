@@ -10,6 +10,7 @@ import history_speed
 import ingest_speed
 import measure
 import query_speed
+import release_speed
 import server_speed
 import shape_speed
 
@@ -22,6 +23,7 @@ PARTS = {
         ingest_speed.ingests,
         ingest_speed.growth,
         ingest_speed.cores,
+        release_speed.release,
         shape_speed.counters,
         shape_speed.scaling,
         shape_speed.model,
