@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from warphouse._intervals.arrays import MISSING, Integers, factorize, integers
+from warphouse._intervals.arrays import MISSING, Integers, factorize, integers, last_at_or_before
 from warphouse._intervals.spill import ENDLESS, Spill, read_spills
 from warphouse.ingest._output import Problem
 
@@ -65,7 +65,9 @@ def _is_recorded(calls: pa.Table, kernel_ids: Sequence[Spill]) -> NDArray[np.boo
         # Each process counts its own ids.
         wanted = wanted + (integers(calls["process_id"], 0) << _CORRELATION_BITS)
         recorded = recorded + (integers(kernels["process_id"]) << _CORRELATION_BITS)
-    return np.isin(wanted, recorded)
+    # `np.isin` would hash both, which takes many times as long for ids that are nearly in order.
+    recorded = np.sort(recorded)
+    return np.asarray(recorded[last_at_or_before(recorded, wanted)] == wanted)
 
 
 def _unrecorded_starts(calls: pa.Table, kernel_ids: Sequence[Spill], captures: pa.Table | None) -> Integers:

@@ -1,7 +1,7 @@
 """The events of a PyTorch trace, and the columns that all kinds of them share."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import msgspec
@@ -58,21 +58,24 @@ def details(event: Event) -> bytes:
     return _ENCODER.encode(_DETAILS_DECODER.decode(event.args))
 
 
-def arguments(kind: type[Arguments], events: list[Event], reader: EventReader[Event], out: Output) -> list[Arguments]:
-    decoder = msgspec.json.Decoder(kind | None, strict=False)
-    with suppress(msgspec.DecodeError):
-        return [decoder.decode(event.args) or kind() for event in events]
-    decoded = []
+def each_arguments(
+    kind: type[Arguments], events: list[Event], reader: EventReader[Event], out: Output
+) -> Iterator[Arguments]:
+    """One at a time, so that a caller can use each while it is still in the processor's cache."""
+    decode = msgspec.json.Decoder(kind | None, strict=False).decode
     for event in events:
         try:
-            decoded.append(decoder.decode(event.args) or kind())
+            yield decode(event.args) or kind()
         except msgspec.DecodeError as error:
             out.problem(
                 f"the args of {event.name[:60]} cannot be read ({error}); kept without them",
                 offset=reader.offset_of(event.args),
             )
-            decoded.append(kind())
-    return decoded
+            yield kind()
+
+
+def arguments(kind: type[Arguments], events: list[Event], reader: EventReader[Event], out: Output) -> list[Arguments]:
+    return list(each_arguments(kind, events, reader, out))
 
 
 def _number(value: int | str | None) -> int | None:
@@ -101,13 +104,19 @@ def timed(events: list[Event], reader: EventReader[Event]) -> dict[str, Any]:
 
 def merged_ranks(events: list[Event]) -> list[int | None] | None:
     """In a trace merged from several ranks, each event's rank. It stands for the process, which a GPU's events lack."""
-    if all(rank_in_label(pid) is None for pid in {event.pid for event in events}):
+    return _labelled_ranks([event.pid for event in events])
+
+
+def _labelled_ranks(pids: list[int | str | None]) -> list[int | None] | None:
+    ranks = {pid: rank_in_label(pid) for pid in set(pids)}
+    if all(rank is None for rank in ranks.values()):
         return None
-    return [rank_in_label(event.pid) for event in events]
+    return [ranks[pid] for pid in pids]
 
 
 def threads(events: list[Event]) -> dict[str, Any]:
-    processes: list[Any] = merged_ranks(events) or [event.pid for event in events]
+    pids = [event.pid for event in events]
+    processes: list[Any] = _labelled_ranks(pids) or pids
     return {"process_id": numbers(processes), "thread_id": numbers([event.tid for event in events])}
 
 

@@ -11,7 +11,17 @@ from warphouse.ingest import Output
 from warphouse.ingest._launches.copies import is_pageable
 from warphouse.ingest._launches.range_paths import PATH_SEPARATOR
 from warphouse.ingest._text.trace_events import NULL, EventReader
-from warphouse.ingest._torch.events import Event, arguments, details, merged_ranks, names, numbers, on_host, timed
+from warphouse.ingest._torch.events import (
+    Event,
+    arguments,
+    details,
+    each_arguments,
+    merged_ranks,
+    names,
+    numbers,
+    on_host,
+    timed,
+)
 
 _DIRECTION = re.compile(r"[HDAP]to[HDAP]")
 _INTEL_DIRECTION = re.compile(r"\b([HDM])2([HDM])\b")  # M is the host's pageable memory.
@@ -43,11 +53,12 @@ class _Wait(msgspec.Struct, gc=False):
 
 
 def _on_gpu(events: list[Event], decoded: list[_Work], reader: EventReader[Event]) -> dict[str, Any]:
-    pairs = list(zip(events, decoded, strict=True))
+    devices = [event.pid if a.device is None else a.device for event, a in zip(events, decoded, strict=True)]
+    streams = [event.tid if a.stream is None else a.stream for event, a in zip(events, decoded, strict=True)]
     return timed(events, reader) | {
         "process_id": merged_ranks(events),
-        "device": numbers([event.pid if a.device is None else a.device for event, a in pairs]),
-        "stream": numbers([event.tid if a.stream is None else a.stream for event, a in pairs]),
+        "device": numbers(devices),
+        "stream": numbers(streams),
     }
 
 
@@ -92,8 +103,8 @@ def _innermost_lines(tracebacks: list[Any]) -> list[str]:
 
 
 def add_calls(events: list[Event], reader: EventReader[Event], out: Output) -> None:
-    decoded = arguments(_Work, events, reader, out)
-    out.add("host_calls", correlation_id=[a.correlation for a in decoded], **on_host(events, reader))
+    correlation_ids = [a.correlation for a in each_arguments(_Work, events, reader, out)]
+    out.add("host_calls", correlation_id=correlation_ids, **on_host(events, reader))
 
 
 def _copy_kind(name: str) -> str:

@@ -7,7 +7,17 @@ import pyarrow.compute as pc
 
 from warphouse.ingest import Output
 from warphouse.ingest._text.trace_events import NULL, EventReader
-from warphouse.ingest._torch.events import Event, arguments, details, names, numbers, on_host, threads, timed
+from warphouse.ingest._torch.events import (
+    Event,
+    arguments,
+    details,
+    each_arguments,
+    names,
+    numbers,
+    on_host,
+    threads,
+    timed,
+)
 from warphouse.schema._arrow import coded
 
 # Old versions list annotations among the operators. These are the ones that PyTorch itself makes.
@@ -49,9 +59,7 @@ class _Named(msgspec.Struct, gc=False):
     name: str = ""
 
 
-def _inputs(operator: _Operator) -> bytes | None:
-    if operator.dims is NULL:
-        return None
+def _inputs(operator: _Operator) -> bytes:
     pieces: list[bytes | msgspec.Raw] = [b'{"dims": ', operator.dims, b', "types": ', operator.types]
     if operator.strides is not NULL:
         pieces += (b', "strides": ', operator.strides)
@@ -62,17 +70,20 @@ def _inputs(operator: _Operator) -> bytes | None:
 
 
 def _add_ranges(kind: str, events: list[Event], reader: EventReader[Event], out: Output) -> None:
-    decoded = arguments(_Operator, events, reader, out)
+    inputs, sequence_numbers, is_backward, described = [], [], [], []
+    for event, given in zip(events, each_arguments(_Operator, events, reader, out), strict=True):
+        is_numbered = given.sequence >= 0
+        inputs.append(None if given.dims is NULL else _inputs(given))
+        sequence_numbers.append(given.sequence if is_numbered else None)
+        is_backward.append(is_numbered and given.forward_thread > 0)
+        described.append(None if given.collective is given.kernel_file is given.kernel_hash is NULL else details(event))
     out.add(
         "ranges",
         kind=kind,
-        arguments=list(map(_inputs, decoded)),
-        sequence_number=numbers([a.sequence if a.sequence >= 0 else None for a in decoded]),
-        is_backward=[a.sequence >= 0 and a.forward_thread > 0 for a in decoded],
-        details=[
-            None if a.collective is a.kernel_file is a.kernel_hash is NULL else details(event)
-            for event, a in zip(events, decoded, strict=True)
-        ],
+        arguments=inputs,
+        sequence_number=numbers(sequence_numbers),
+        is_backward=is_backward,
+        details=described,
         **on_host(events, reader),
     )
 

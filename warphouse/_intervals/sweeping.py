@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from warphouse._intervals.arrays import MISSING, Flags, Integers, last_at_or_before
+from warphouse._intervals.arrays import MISSING, Flags, Integers
 
 
 def distinct_times(pieces: Sequence[Integers], first: int, last: int) -> Integers:
@@ -18,10 +18,22 @@ def distinct_times(pieces: Sequence[Integers], first: int, last: int) -> Integer
     return times[np.diff(times, prepend=MISSING) > 0]
 
 
+def last_passed(ordered: Integers, times: Integers) -> Integers:
+    """For each of the rising times, the index of the last of the ordered values that is not above it, or -1.
+
+    A sweep has more times than values, so it is the values that are searched for.
+    """
+    if not len(times):
+        return np.zeros(0, np.int64)
+    first, after = np.searchsorted(ordered, times[[0, -1]], side="right")
+    passed_at = np.searchsorted(times, ordered[first:after])
+    return np.cumsum(np.bincount(passed_at, minlength=len(times))) + (first - 1)
+
+
 def first_running(starts: Integers, ends: Integers, times: Integers) -> Integers:
-    """For each time, the index of the interval that began first among those that cover it, or -1."""
+    """For each of the rising times, the index of the interval that began first among those that cover it, or -1."""
     reached = np.maximum.accumulate(ends)
-    first_unfinished = last_at_or_before(reached, times) + 1
+    first_unfinished = last_passed(reached, times) + 1
     has_begun = np.append(starts, -MISSING)[first_unfinished] <= times
     return np.where(has_begun, first_unfinished, -1)
 

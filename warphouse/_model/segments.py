@@ -11,8 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warphouse._intervals.arrays import MISSING, Flags, Integers, distinct_rows, last_at_or_before
-from warphouse._intervals.sweeping import covered_and_shared, distinct_times, first_running, gaps, run_starts
+from warphouse._intervals.arrays import MISSING, Flags, Integers, distinct_rows
+from warphouse._intervals.sweeping import (
+    covered_and_shared,
+    distinct_times,
+    first_running,
+    gaps,
+    last_passed,
+    run_starts,
+)
 from warphouse._model.host import Host, Stretches, explain
 from warphouse._model.phases import Phases
 
@@ -78,7 +85,7 @@ def cut(work: Work, step_edges: Integers, phases: Phases, host: Host, first: int
     busy = Busy(starts, ends, steps[kept], owners[kept], has_communication[kept], has_copy[kept])
 
     finer = distinct_times([edges, *host.edges(), *phases.edges(first, last)], first, last)
-    is_idle = owners[last_at_or_before(edges, finer[:-1])] < 0
+    is_idle = owners[last_passed(edges, finer[:-1])] < 0
     return Segments(busy, _idle(work, step_edges, phases, host, finer, is_idle), _streams(work, edges))
 
 
@@ -91,7 +98,7 @@ def _running(work: Work, part: int, times: Integers) -> Integers:
 
 
 def _steps_at(step_edges: Integers, times: Integers) -> Integers:
-    steps = last_at_or_before(step_edges, times)
+    steps = last_passed(step_edges, times)
     return np.where(steps < len(step_edges) - 1, steps, -1)
 
 
@@ -108,13 +115,13 @@ def _idle(work: Work, step_edges: Integers, phases: Phases, host: Host, edges: I
     follows_work = np.append(True, ~is_idle[:-1])[is_idle]
     fell_idle = np.maximum.accumulate(np.arange(len(starts)) * follows_work)
     # Work that was launched before recording began was queued all along.
-    next_work = last_at_or_before(work.starts, starts) + 1
+    next_work = last_passed(work.starts, starts) + 1
     is_queued = np.append(work.returned, -MISSING)[next_work] <= starts
     phase_codes = phases.at(starts)
     state = explain(Stretches(starts, ends, fell_idle, is_queued, phases.is_loading[phase_codes]), host)
 
     gap_starts, gap_ends = gaps(work.starts, work.ends)
-    latest_gap = last_at_or_before(gap_starts, starts)
+    latest_gap = last_passed(gap_starts, starts)
     begins_gap = np.append(gap_starts, MISSING)[latest_gap] == starts
     gap_lengths = np.where(begins_gap, np.append(gap_ends - gap_starts, MISSING)[latest_gap], MISSING)
 

@@ -33,9 +33,8 @@ outer_calls AS (
     FROM host_calls AS h
     INNER JOIN sampled AS s
         ON h.source_id = s.source_id AND coalesce(h.process_id = s.process_id, true)
-    WHERE h.start_ns < s.last_ns AND (h.source_id, h.correlation_id) IN (
-        SELECT (source_id, correlation_id) FROM others
-    )
+    SEMI JOIN others AS o ON h.source_id = o.source_id AND h.correlation_id = o.correlation_id
+    WHERE h.start_ns < s.last_ns
     GROUP BY s.process, h.correlation_id
 ),
 
