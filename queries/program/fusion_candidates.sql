@@ -6,9 +6,9 @@
 -- $limit = 20: how many
 -- $kind = NULL: a kind of step, such as train or decode; else the one with most time
 -- needs: found_steps, same_work
-WITH steady AS MATERIALIZED (
+WITH RECURSIVE steady AS MATERIALIZED (
     SELECT
-        gpu_id, rank, device, kind,
+        gpu_id, rank, device, kind, step,
         hash(source_id, device, step) AS step_id,
         count(*) OVER (PARTITION BY gpu_id) AS steps
     FROM _chosen_steps($run, NULL, $kind)
@@ -26,50 +26,76 @@ owners AS MATERIALIZED (
     WHERE run = $run
 ),
 
--- Every launch is sorted, so these rows hold only numbers.
-listed AS (
-    SELECT
-        hash(r.source_id, r.device, p.step) AS step_id,
-        r.stream, r.seq, r.start_ns, r.duration_ns, owner_id,
-        r.duration_ns <= 1000 * $short_us::DOUBLE AND _is_graph_launch(r.call_name) IS NOT true
-            AS is_short,
-        hash(is_short, o.place) AS stretch
-    FROM _launch_records AS r
-    JOIN _launch_places AS p USING (run, record_id)
-    LEFT JOIN owners AS o USING (owner_id)
-    WHERE run = $run AND p.step IS NOT NULL
+-- The steps are dealt into batches, so that the join and the sorts hold only a part of the run.
+-- Each batch reads all the launches, so there are few.
+batches AS MATERIALIZED (
+    SELECT step, ntile(5) OVER (ORDER BY step) AS batch
+    FROM (SELECT DISTINCT step FROM steady)
 ),
 
--- A sequence ends at a long kernel, and where the phase or the module changes.
-marked AS (
-    SELECT *, coalesce(stretch <> lag(stretch) OVER along, true) AS begins
-    FROM listed
-    WINDOW along AS (PARTITION BY step_id, stream ORDER BY seq)
-    QUALIFY is_short
-),
+-- Each turn adds one batch's sequences, and a row without a step that names the next batch.
+sequences (next_batch, step_id, owner_ids, gpu_ns, gap_ns) AS (
+    SELECT 1::BIGINT, NULL::UBIGINT, NULL::BIGINT[], NULL::BIGINT, NULL::BIGINT
+    UNION ALL (
+        WITH this_batch AS MATERIALIZED (
+            SELECT step, batch FROM batches JOIN sequences ON batch = next_batch
+        ),
 
-numbered AS (
-    SELECT *, count(*) FILTER (begins) OVER along AS number
-    FROM marked
-    WINDOW along AS (PARTITION BY step_id, stream ORDER BY seq ROWS UNBOUNDED PRECEDING)
-),
+        placed AS MATERIALIZED (
+            SELECT record_id, step, owner_id
+            FROM _launch_places
+            SEMI JOIN this_batch USING (step)
+            WHERE run = $run
+        ),
 
-sequences AS (
-    SELECT
-        step_id,
-        list({seq: seq, owner_id: owner_id}) AS members,
-        sum(duration_ns)::BIGINT AS gpu_ns,
-        greatest(max(start_ns + duration_ns) - min(start_ns) - gpu_ns, 0) AS gap_ns
-    FROM numbered
-    GROUP BY step_id, stream, number
-    HAVING count(*) >= $least::BIGINT
+        -- Every launch is sorted, so these rows hold only numbers.
+        listed AS (
+            SELECT
+                hash(r.source_id, r.device, p.step) AS step_id,
+                r.stream, r.seq, r.start_ns, r.duration_ns, owner_id,
+                r.duration_ns <= 1000 * $short_us::DOUBLE
+                AND _is_graph_launch(r.call_name) IS NOT true AS is_short,
+                hash(is_short, o.place) AS stretch
+            FROM _launch_records AS r
+            JOIN placed AS p USING (record_id)
+            LEFT JOIN owners AS o USING (owner_id)
+            WHERE r.run = $run
+        ),
+
+        -- A sequence ends at a long kernel, and where the phase or the module changes.
+        marked AS (
+            SELECT *, coalesce(stretch <> lag(stretch) OVER along, true) AS begins
+            FROM listed
+            WINDOW along AS (PARTITION BY step_id, stream ORDER BY seq)
+            QUALIFY is_short
+        ),
+
+        numbered AS (
+            SELECT *, count(*) FILTER (begins) OVER along AS number
+            FROM marked
+            WINDOW along AS (PARTITION BY step_id, stream ORDER BY seq ROWS UNBOUNDED PRECEDING)
+        )
+
+        SELECT
+            NULL,
+            step_id,
+            list_transform(
+                list_sort(list({seq: seq, owner_id: owner_id})), lambda member: member.owner_id
+            ),
+            sum(duration_ns)::BIGINT AS gpu_ns,
+            greatest(max(start_ns + duration_ns) - min(start_ns) - gpu_ns, 0)
+        FROM numbered
+        GROUP BY step_id, stream, number
+        HAVING count(*) >= $least::BIGINT
+        UNION ALL
+        SELECT DISTINCT batch + 1, NULL, NULL, NULL, NULL FROM this_batch
+    )
 ),
 
 -- Sequences of the same owners are added up before they get their names.
 repeated AS (
     SELECT
-        gpu_id, rank, device, kind, steps,
-        list_transform(list_sort(members), lambda member: member.owner_id) AS owner_ids,
+        gpu_id, rank, device, kind, steps, owner_ids,
         count(*) AS times,
         sum(gpu_ns) AS gpu_ns,
         sum(gap_ns) AS gap_ns

@@ -3,10 +3,21 @@
 -- $n = 400: the number of bins
 -- $timeline = 0: which capture and GPU
 -- needs: timeline, counters
-WITH joined AS (
+WITH links AS (
+    SELECT record_id, link_id FROM _links WHERE run = $run
+),
+link_times AS (
+    SELECT from_ns, to_ns, coalesce(link_id, group_id) AS link_id, sum(ns) AS ns
+    FROM _binned($run, $n, $timeline)
+    LEFT JOIN links USING (record_id)
+    GROUP BY ALL
+),
+joined AS (
     UNPIVOT (
         SELECT from_ns, to_ns, weighted_avg(COLUMNS('^(compute|memory|tensor|occupancy|l2_hit)_pct$'), ns)
-        FROM _binned($run, $n, $timeline) JOIN (FROM _counters WHERE run = $run) USING (counters_record_id)
+        FROM link_times
+        JOIN (FROM _link_totals WHERE run = $run) USING (link_id)
+        JOIN (FROM _counters WHERE run = $run) USING (counters_record_id)
         GROUP BY from_ns, to_ns
     ) ON COLUMNS('_pct$')
 ),

@@ -3,7 +3,20 @@
 -- $n = 400: the number of bins
 -- $timeline = 0: which capture and GPU, counted by rank, file and GPU
 -- needs: timeline
-WITH binned AS MATERIALIZED (FROM _binned($run, $n, $timeline)),
+WITH borrowed AS (
+    SELECT record_id, string_split(range_path, chr(31))[-1] AS range_name
+    FROM _borrowed
+    WHERE run = $run AND range_path IS NOT NULL
+),
+binned AS MATERIALIZED (
+    SELECT
+        from_ns, to_ns, stream, kernel_name,
+        coalesce(borrowed.range_name, own.range_name) AS range_name,
+        sum(ns) AS ns
+    FROM _binned($run, $n, $timeline) AS own
+    LEFT JOIN borrowed USING (record_id)
+    GROUP BY ALL
+),
 busiest AS (SELECT stream FROM binned GROUP BY stream ORDER BY sum(ns) DESC, stream LIMIT 12),
 named AS (
     SELECT concat('stream ', b.stream) AS lane, from_ns, to_ns, kernel_name AS name, sum(ns) AS ns

@@ -39,7 +39,7 @@ def graph_trace(path, eager, captured, forks=False):
 
 
 @pytest.fixture(scope="module")
-def context(tmp_path_factory):
+def house(tmp_path_factory):
     root = tmp_path_factory.mktemp("runs")
     traced = [("ProfilerStep#7", 0, 10_000, 1), ("forward", 1900, 7000, 1)]
     for run in ("steps", "own ranges", "other shapes"):
@@ -52,7 +52,12 @@ def context(tmp_path_factory):
     graph_trace(root / "forked" / "t.json", eager=False, captured=True, forks=True)
     wh = warphouse.open(tmp_path_factory.mktemp("warehouse"))
     wh.ingest(*root.iterdir())
-    return lambda run: wh.sql(CONTEXT, run=run)
+    return wh
+
+
+@pytest.fixture(scope="module")
+def context(house):
+    return lambda run: house.sql(CONTEXT, run=run)
 
 
 def test_another_timeline_lends_operators_and_ranges_but_not_its_step_numbers(context):
@@ -81,3 +86,9 @@ def test_a_replay_takes_the_operators_and_inner_ranges_of_what_it_replays(contex
 
 def test_a_capture_on_several_streams_lends_nothing(context):
     assert context("forked")["operator_name"].to_list() == [None] * 5
+
+
+def test_a_picture_of_the_timeline_shows_borrowed_ranges(house):
+    """Three launches borrow `forward` from the trace, but the first of them has a range of its own."""
+    drawn = house.query("timeline_bins", run="own ranges", n=5).filter(lane="ranges")
+    assert drawn["name"].to_list() == ["mine", "mine", "forward", "forward"]
