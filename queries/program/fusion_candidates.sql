@@ -36,9 +36,8 @@ batches AS MATERIALIZED (
 -- Each turn adds one batch's sequences, and a row without a step that names the next batch.
 sequences (next_batch, step_id, owner_ids, gpu_ns, gap_ns) AS (
     SELECT 1::BIGINT, NULL::UBIGINT, NULL::BIGINT[], NULL::BIGINT, NULL::BIGINT
-   
-   UNION ALL
-   (
+    UNION ALL
+    (
         WITH this_batch AS MATERIALIZED (
             SELECT step, batch FROM batches JOIN sequences ON batch = next_batch
         ),
