@@ -48,12 +48,18 @@ def training_steps(launched: Launched, backwards: Backwards) -> Turns:
     forward = Forward(launched, _forward_spans(backwards, updated, ends))
     expected = _expected_heavy(launched, backwards, updated, ends)
     pieces, validation = _first_step(backwards, forward, updated, ends, expected[0]), None
-    for start, backward, end in zip(ends[:-1].tolist(), (updated[:-1] + 1).tolist(), ends[1:].tolist(), strict=True):
-        until = int(backwards.starts[backward])
-        is_one_pass = forward.heavy_between(start, until) <= _LONGER_PASS * expected[backward]
-        starts = [start] if is_one_pass else forward.starts_between(start, until, ends_whole=True)
-        pieces += [Turns.of(starts, EVAL), Turns.of([starts[-1], end], TRAIN)]
+    following = updated[:-1] + 1
+    untils, heavy_places = backwards.starts[following], launched.places_of(Trait.HEAVY)
+    heavy = np.searchsorted(heavy_places, untils) - np.searchsorted(heavy_places, ends[:-1])
+    done = 0  # Of the ends. A long run has many steps, and nearly all hold just one forward pass.
+    for step in np.flatnonzero(heavy > _LONGER_PASS * expected[following]).tolist():
+        starts = forward.starts_between(int(ends[step]), int(untils[step]), ends_whole=True)
+        pieces += [Turns.of(ends[done : step + 1], TRAIN), Turns.of(starts, EVAL)]
+        pieces.append(Turns.of([starts[-1], ends[step + 1]], TRAIN))
         validation = launched.tokens[starts[-2] : starts[-1]] if len(starts) > 1 else validation
+        done = step + 1
+    if done < len(ends) - 1:
+        pieces.append(Turns.of(ends[done:], TRAIN))
     if ends[-1] == size and len(ends) > 1:
         pieces[-1].is_whole[-1] = _is_last_update_whole(launched, backwards, updated, ends)
     next_backward = int(backwards.starts[updated[-1] + 1]) if updated[-1] + 1 < len(backwards.starts) else None

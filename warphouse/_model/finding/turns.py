@@ -1,6 +1,6 @@
 """The turns of a loop as places in the order of the launches, and what to make of the launches at its two ends."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -120,7 +120,14 @@ def past_trailing_work(launched: Launched, ends: Integers) -> Integers:
     next_heavy = np.append(heavy, len(tokens))[np.searchsorted(heavy, ends)]
     between = [tokens[first:after] for first, after in zip(ends.tolist(), next_heavy.tolist(), strict=True)]
     if next_heavy[-1] == len(tokens):
-        return ends + np.array([common_start(light, between[-1]) for light in between], np.int64)
+        return ends + _of_each(common_start, between, between[-1])
     opening = tokens[: heavy[0]]
     opens_a_turn = len(opening) > 0 and common_end(between[0], opening) > len(between[0]) / 2
-    return next_heavy - [common_end(light, opening) for light in between] if opens_a_turn else ends
+    return next_heavy - _of_each(common_end, between, opening) if opens_a_turn else ends
+
+
+def _of_each(measure: Callable[[Tokens, Tokens], int], stretches: list[Tokens], other: Tokens) -> Integers:
+    """Most of a long run's stretches are equal, and are measured once."""
+    distinct = {stretch.tobytes(): stretch for stretch in stretches}
+    measured = {key: measure(stretch, other) for key, stretch in distinct.items()}
+    return np.array([measured[stretch.tobytes()] for stretch in stretches], np.int64)
