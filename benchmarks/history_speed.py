@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from loads import Launch, program, torch_trace
-from measure import clear, expect, heading, made, measured, output, row, rows, warphouse, within
+from measure import clear, expect, heading, made, measured, output, row, rows, warphouse
 
 _STEPS = 3
 _KERNELS = 10  # A step launches each once.
@@ -40,4 +40,4 @@ def history(options: Namespace) -> None:
     heading(f"work on {count:,} runs", "time", "memory")
     for command in (compare, each_run):
         took, peak = measured(warphouse(house, *command), 1)
-        row(f"`{' '.join(command)}`", f"{took:.1f} s", within(peak, None))
+        row(f"`{' '.join(command)}`", f"{took:.1f} s", f"{peak:,.0f} MB")

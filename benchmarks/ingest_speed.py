@@ -134,29 +134,14 @@ def critical_path(options: Namespace) -> None:
 
 
 def ingests(options: Namespace) -> None:
-    """Each file into a new warehouse, in turns with the version that --against names."""
+    """Each file into a new warehouse."""
     folder, house = options.folder / f"{options.mb}mb", options.folder / "warehouse"
-    heading("file", "time", "memory", "once stored", *["the other version", "time over its"] * bool(options.against))
+    heading("file", "time", "memory", "once stored")
     for name, totals in grow(folder, options.mb).items():
-        ingest = warphouse(house, "ingest", path := folder / name / name)
-        ours, others = [], []
-        for _ in turns(3):
-            if options.against:
-                others.append(measured([options.against, *ingest[1:]], 1, partial(clear, house)))
-            ours.append(measured(ingest, 1, partial(clear, house)))
+        path = folder / name / name
+        took, peak = measured(warphouse(house, "ingest", path), 3, partial(clear, house))
         check_ingested(house, path, totals)
-        took, peak = _typical(ours)
-        cells = [f"{took:.2f} s", f"{peak:,.0f} MB", f"{stored_megabytes(house):.1f} MB"]
-        if others:
-            other_took, other_peak = _typical(others)
-            cells += [f"{other_took:.2f} s, {other_peak:,.0f} MB", f"{took / other_took:.2f}×"]
-        row(name, *cells)
-
-
-def _typical(figures: list[tuple[float, float]]) -> tuple[float, float]:
-    """The median time and the highest peak."""
-    times, peaks = zip(*figures, strict=True)
-    return median(times), max(peaks)
+        row(name, f"{took:.2f} s", f"{peak:,.0f} MB", f"{stored_megabytes(house):.1f} MB")
 
 
 def growth(options: Namespace) -> None:

@@ -115,6 +115,5 @@ def at_most(ratio: float, goal: float) -> str:
     return f"{ratio:.2f}× ({goal}×{'' if ratio <= goal else ', **miss**'})"
 
 
-def within(megabytes: float, goal: float | None) -> str:
-    limit = "" if goal is None else f" ({goal:,}{'' if megabytes <= goal else ', **miss**'})"
-    return f"{megabytes:,.0f} MB{limit}"
+def within(megabytes: float, goal: float) -> str:
+    return f"{megabytes:,.0f} MB ({goal:,}{'' if megabytes <= goal else ', **miss**'})"

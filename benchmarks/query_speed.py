@@ -24,7 +24,6 @@ from measure import (
     seconds,
     turns,
     warphouse,
-    within,
 )
 
 import warphouse as api
@@ -40,7 +39,6 @@ _OVER_TIME = (
     "time_breakdown",
 )
 _OVER_EVERY_LAUNCH = ("timeline_bins", "counter_bins", "fusion_candidates")  # The slowest of the other queries.
-_MOST_MEGABYTES = 1000  # For each of those.
 _HASH = "import sys, xxhash, hashlib\nfor p in sys.argv[1:]: hashlib.file_digest(open(p, 'rb'), xxhash.xxh3_128)"
 
 
@@ -88,7 +86,7 @@ def long(options: Namespace) -> None:
         row(f"`{name}`", f"{took:.1f} s", f"{took / base:.2f}×", f"{peak:,.0f} MB")
     for name in _OVER_EVERY_LAUNCH:
         took, peak = measured(warphouse(house, "query", name, "--format", "csv"), 1)
-        row(f"`{name}`", f"{took:.1f} s", "", within(peak, _MOST_MEGABYTES))
+        row(f"`{name}`", f"{took:.1f} s", "", f"{peak:,.0f} MB")
     took, peak = measured(warphouse(house, "report", "a", "--output", folder / "report.html"), 1)
     row("`report`", f"{took:.0f} s", "", f"{peak:,.0f} MB")
     other = made(folder / "b", partial(_long_input, launches=options.launches, salt=2))

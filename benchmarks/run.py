@@ -45,7 +45,7 @@ if __name__ == "__main__":
     parser.add_argument("--mb", type=int, default=200, help="size of each file")
     parser.add_argument("--only", action="append", help="a file of seeds/, without .zst, for `peers`; all by default")
     parser.add_argument("--repeats", type=int, default=measure.most_repeats, help="time nothing more often than this")
-    parser.add_argument("--against", help="the `warphouse` program of another version, for `ingests` and `small`")
+    parser.add_argument("--against", help="the `warphouse` program of another version, for the part `small`")
     parser.add_argument("--launches", type=int, default=10**7, help="length of the long run")
     parser.add_argument("--runs", type=int, default=1000, help="runs in the large warehouse")
     parser.add_argument("--model", help="a folder of profiles for the model part; by default an example")

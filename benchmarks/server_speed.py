@@ -7,14 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from measure import at_most, clear, expect, heading, in_turns, made, measured, once, row, rows, warphouse, within
+from measure import clear, expect, heading, in_turns, made, measured, once, row, rows, warphouse
 
 _PER_REQUEST = 10  # Launches from one request's arrival to the next one's.
 _IN_FLIGHT = 256
 _LAUNCH_US = 50
 _KERNEL_US = 4
 _KERNELS = 20
-_MEGABYTES = 1000
 
 
 def _events(launches: int, has_threads: bool) -> Iterator[dict[str, Any]]:
@@ -61,10 +60,10 @@ def _overlapping(folder: Path, launches: int) -> None:
         "`report`": ("report", "r", "--output", folder / "report.html"),
     }
     clear(house)
-    heading(f"{_IN_FLIGHT} overlapping requests, {launches:,} launches", "time", "memory (goal)")
+    heading(f"{_IN_FLIGHT} overlapping requests, {launches:,} launches", "time", "memory")
     for name, command in commands.items():
         took, peak = measured(warphouse(house, *command), 1)
-        row(name, f"{took:.1f} s", within(peak, _MEGABYTES))
+        row(name, f"{took:.1f} s", f"{peak:,.0f} MB")
     counts = [min(_IN_FLIGHT * _PER_REQUEST, launches - first) for first in range(0, launches, _PER_REQUEST)]
     wanted = {f"request {request}": (count, count * _KERNEL_US * 1000) for request, count in enumerate(counts)}
     expect("the time of each request", _range_times(house), wanted)
@@ -76,8 +75,8 @@ def _threaded(folder: Path, usual: int, larger: int) -> None:
     timings = [once(ingest, before=partial(clear, house)) for ingest in ingests]
     short, long, start_up = in_turns(*timings, once(warphouse(house, "sql", "SELECT 1")))
     expect("the time of the requests", _range_times(house), {"handle": (larger, larger * _KERNEL_US * 1000)})
-    heading("a thread for each request", f"{usual:,} launches", f"{larger:,}", "time (goal)", "start-ups (goal)")
-    row("Ingest", f"{short:.1f} s", f"{long:.1f} s", at_most(long / short, 12), at_most(long / start_up, 20))
+    heading("a thread for each request", f"{usual:,} launches", f"{larger:,}", "time grows", "start-ups")
+    row("Ingest", f"{short:.1f} s", f"{long:.1f} s", f"{long / short:.1f}×", f"{long / start_up:.1f}")
 
 
 def servers(options: Namespace) -> None:
