@@ -96,6 +96,18 @@ class Output:
         """Describe GPUs, with the columns of the view `devices`."""
         self.add("_devices", **columns)
 
+    def memory_blocks(self, **columns: Any) -> None:
+        """Add an allocator's blocks, with the columns of the view `memory_blocks` that do not come from a stack."""
+        self.add("_memory_blocks", **columns)
+
+    def memory_failures(self, **columns: Any) -> None:
+        """Add the requests that an allocator refused, likewise for the view `memory_failures`."""
+        self.add("_memory_failures", **columns)
+
+    def memory_stacks(self, rows: Iterable[Mapping[str, Any]]) -> None:
+        """Give each `stack_id` of those its `stack`, `python_line`, `operator_name`, `is_backward` and `is_optimizer`."""
+        self.add_rows("_memory_stacks", rows)
+
     def function(
         self,
         name: str,

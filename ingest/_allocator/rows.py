@@ -130,8 +130,7 @@ class Writer:
         stacks = [
             block.stack if block.stack and (block.stack.frames or block.start is not None) else None for block in blocks
         ]
-        self._out.add(
-            "_memory_blocks",
+        self._out.memory_blocks(
             device=device,
             block_id=np.array(numbers, np.int64) + self._first_block,
             address=[block.address for block in blocks],
@@ -160,7 +159,8 @@ class Writer:
             }
             for failure, moment, annotation in zip(replay.failures, moments, annotations, strict=True)
         )
-        self._out.add_rows("_memory_failures", rows)
+        if listed := list(rows):
+            self._out.memory_failures(**{name: [row[name] for row in listed] for name in listed[0]})
 
     def _annotation_rows(self, device: int, times: list[int]) -> None:
         """A range belongs to the process, so each GPU lists those that its history reaches."""

@@ -85,7 +85,7 @@ def _read(snapshot: dict[str, Any], loader: Loader, file_bytes: int, out: Output
         writer.write(device, history, replay)
     for gpu in snapshot.get("deviceProperties") or []:  # `record` adds these.
         out.devices(device=[whole(gpu["id"])], name=str(gpu["name"]), memory_bytes=whole(gpu["totalGlobalMem"]))
-    out.add_rows("_memory_stacks", stack_rows(writer.stack_numbers))
+    out.memory_stacks(stack_rows(writer.stack_numbers))
 
 
 def _replayed(final: History, events: list[Event], rounding: Rounding) -> tuple[History, Replay]:

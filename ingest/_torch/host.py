@@ -126,8 +126,7 @@ def add_failures(events: list[Event], reader: EventReader[Event], out: Output) -
     decoded = arguments(_Memory, events, reader, out)
     events = [event for event, a in zip(events, decoded, strict=True) if a.device_type != _CPU]
     decoded = [a for a in decoded if a.device_type != _CPU]
-    out.add(
-        "_memory_failures",
+    out.memory_failures(
         device=numbers([a.device for a in decoded]),
         time_ns=reader.times([event.ts for event in events]),
         requested_bytes=numbers([a.size for a in decoded]),

@@ -10,7 +10,7 @@ from warphouse._wording.short_names import short_name
 from warphouse.schema._durations import ROUNDS_TO_ONE, SIZE_UNITS, TIME_UNITS
 
 _INSTANTS = re.compile(r"(^|_)(start|end|time)_ns$")
-_NUMBERED = re.compile(r"(^|_)(id|line|seq|number|stream|bin|rank|device|step|position)$")
+_NUMBERED = re.compile(r"(^|(?<!_per)_)(id|line|seq|number|stream|bin|rank|device|step|position)$")
 _LEAST_FACTOR = 1.95  # From here on, a factor reads better than a percentage.
 _COUNTS = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"), (1, ""))
 
