@@ -27,7 +27,8 @@ def last_passed(ordered: Integers, times: Integers) -> Integers:
         return np.zeros(0, np.int64)
     first, after = np.searchsorted(ordered, times[[0, -1]], side="right")
     passed_at = np.searchsorted(times, ordered[first:after])
-    return np.cumsum(np.bincount(passed_at, minlength=len(times))) + (first - 1)
+    found: Integers = np.cumsum(np.bincount(passed_at, minlength=len(times))) + (first - 1)
+    return found
 
 
 def first_running(starts: Integers, ends: Integers, times: Integers) -> Integers:
