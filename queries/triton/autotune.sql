@@ -1,4 +1,5 @@
--- The candidates of each autotuning round, and the winner: the build that ran next. Times need a timeline of them.
+-- The candidates of each autotuning round, and the winner: the build that ran next.
+-- Times need a timeline of them.
 -- $run: the run
 -- $kernel = NULL: one kernel
 -- needs: triton
@@ -20,7 +21,9 @@ sizes AS (
     SELECT
         a.record_id,
         string_agg(
-            a.name || '=' || coalesce(a.value, replace(a.dtype, 'torch.', '') || a.shape::VARCHAR, a.shape::VARCHAR),
+            a.name || '=' || coalesce(
+                a.value, replace(a.dtype, 'torch.', '') || a.shape::VARCHAR, a.shape::VARCHAR
+            ),
             ' ' ORDER BY a.position
         ) AS problem_size
     FROM launch_arguments AS a
@@ -33,19 +36,24 @@ sizes AS (
 turns AS (
     SELECT
         *,
-        is_autotune AND NOT coalesce(lag(is_autotune) OVER (PARTITION BY kernel_name ORDER BY launch_number), false) AS begins
+        lag(is_autotune) OVER (PARTITION BY kernel_name ORDER BY launch_number) AS follows_trial,
+        is_autotune AND NOT coalesce(follows_trial, false) AS begins
     FROM logged
     LEFT JOIN sizes USING (record_id)
 ),
 
 rounds AS (
-    SELECT *, sum(begins::INTEGER) OVER (PARTITION BY kernel_name ORDER BY launch_number) - 1 AS round
+    SELECT *, sum(begins::INTEGER) OVER in_order - 1 AS round
     FROM turns
+    WINDOW in_order AS (PARTITION BY kernel_name ORDER BY launch_number)
 ),
 
 judged AS (
-    SELECT *, arg_min(compilation_hash, launch_number) FILTER (NOT is_autotune) OVER (PARTITION BY kernel_name, round) AS winner
+    SELECT
+        *,
+        arg_min(compilation_hash, launch_number) FILTER (NOT is_autotune) OVER of_round AS winner
     FROM rounds
+    WINDOW of_round AS (PARTITION BY kernel_name, round)
 ),
 
 candidates AS (
@@ -100,8 +108,10 @@ SELECT
     c.compilation_hash = c.winner AS is_winner,  -- NULL if the kernel was not launched afterwards.
     c.launch_number,  -- Its first trial.
     c.compilation_hash,  -- The build.
-    t.median_ns,  -- Median time of the timeline's launches of this build and size. The log itself holds no times.
-    coalesce(p.registers, b.registers) AS registers,  -- Registers per thread, where a profiler or a listing gives them.
+    -- Median time of the timeline's launches of this build and size. The log itself holds no times.
+    t.median_ns,
+    -- Registers per thread, where a profiler or a listing gives them.
+    coalesce(p.registers, b.registers) AS registers,
     b.spill_instructions,  -- LDL and STL instructions, where the run has the build's SASS.
     c.problem_size  -- The tensors' types and shapes, and the integers that are not constants.
 FROM candidates AS c
