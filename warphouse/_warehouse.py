@@ -239,11 +239,10 @@ class Warehouse:
         polars filters a view after reading it, so give `run`, a name or a list, to read only those runs.
         """
         from warphouse._sql import frames, results
-        from warphouse._sql.catalog import ATTACHED
 
         connection = self.connect()
         sql = frames.scan_sql(connection, relation, [run] if isinstance(run, str) else run, parameters)
-        return results.lazy_frame(connection, ATTACHED, sql)
+        return results.lazy_frame(connection, sql)
 
     def query(self, name: str, /, **parameters: Any) -> pl.DataFrame:
         """Run a named query. Raises MissingDataError if the run lacks the capture that it reads."""

@@ -109,7 +109,7 @@ def frame(result: DuckDBPyRelation) -> pl.DataFrame:
     return pl.DataFrame(batches(result).read_all())
 
 
-def lazy_frame(connection: DuckDBPyConnection, catalog: str, sql: str) -> pl.LazyFrame:
+def lazy_frame(connection: DuckDBPyConnection, sql: str) -> pl.LazyFrame:
     import polars as pl
     from polars.io.plugins import register_io_source
 
@@ -121,7 +121,7 @@ def lazy_frame(connection: DuckDBPyConnection, catalog: str, sql: str) -> pl.Laz
             needed = dict.fromkeys([*(columns or ()), *(() if predicate is None else predicate.meta.root_names())])
             selected = ", ".join(map(identifier, needed)) if columns else "*"
             limited = "" if limit is None else f" LIMIT {limit}"
-            for batch in batches(execute(own, f"USE {catalog}; SELECT {selected} FROM ({sql}){limited}")):
+            for batch in batches(execute(own, f"SELECT {selected} FROM ({sql}){limited}")):
                 rows = pl.DataFrame(batch)
                 yield (rows if predicate is None else rows.filter(predicate)).select(columns or pl.all())
 
