@@ -8,7 +8,7 @@ which finds that alias:
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 from itertools import pairwise
 
@@ -128,31 +128,41 @@ def _signature(name: str, parameters: Iterable[Parameter]) -> str:
     return f"{identifier(name)}({', '.join(listed)})"
 
 
-def _text(sql: str) -> str:
-    """An expression for this SQL with each argument quoted into it, which is bound only when the macro is called.
-
-    Binding every query at each rebuild would take seconds, and a parameter would capture any column of its name.
-    """
+def _pieces(sql: str, reference: Callable[[str], str]) -> str:
+    """The arguments of a `concat` that gives this SQL, with each argument quoted into it."""
     pieces, reached = [], 0
     for found in _PLACEHOLDER.finditer(sql):
         if found["name"]:
-            argument = f"_quoted({identifier(found['name'])}{found['cast'] or ''})"
+            argument = f"_quoted({reference(found['name'])}{found['cast'] or ''})"
             pieces += [literal(sql[reached : found.start()]), _inlined(argument)]
             reached = found.end("name")
         elif found["home"]:
             pieces += [literal(sql[reached : found.start()]), "_prefix"]
             reached = found.end()
-    joined = f"concat({', '.join([*pieces, literal(sql[reached:])])})"
-    return f"list_transform([{_inlined('_qualifier(_home)')}], lambda _prefix: {joined})[1]"
+    return ", ".join([*pieces, literal(sql[reached:])])
+
+
+def _text(sql: str, reference: Callable[[str], str] = identifier) -> str:
+    """An expression for this SQL, which is bound only when the macro is called. `reference` spells a parameter.
+
+    Binding every query at each rebuild would take seconds, and a parameter would capture any column of its name.
+    """
+    return f"list_transform([{_inlined('_qualifier(_home)')}], lambda _prefix: concat({_pieces(sql, reference)}))[1]"
+
+
+def _as_placeholder(parameter: str) -> str:
+    return parameter if parameter == "_home" else f"${parameter}"
 
 
 def _entrance(query: Definition, sql: str, home: str) -> str:
     """What follows CREATE MACRO, for one that users call. `home` is SQL for its database's alias."""
+    # Each new warehouse defines every entrance again, which is twice as quick if this part is only text.
+    at_home = f"FROM query(list_transform([{home}], lambda _home: {_text(sql, _as_placeholder)})[1])"
     # DuckDB binds a constant text at once, and a fault in it would stop the catalog. This one waits for a call.
     parameters = query.parameters or (Parameter("_nothing", "NULL", ""),)
     waiting = f"{literal(_COMMENT)}, hash({identifier(parameters[0].name)})"
-    text = f"list_transform([{home}], lambda _home: {_text(sql)})[1]"
-    return f"{_signature(query.name, parameters)} AS TABLE FROM query(concat({text}, {waiting}))"
+    text = f"concat({_pieces(at_home, identifier)}, {waiting})"
+    return f"{_signature(query.name, parameters)} AS TABLE FROM query({text})"
 
 
 def saved_macro(query: Definition, mark: str, relations: Collection[str], saved: Collection[str]) -> str:

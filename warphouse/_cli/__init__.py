@@ -78,7 +78,7 @@ def _run() -> int:
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # Imports make many objects and little garbage.
+    gc.set_threshold(1_000_000)  # Imports make many objects and little garbage.
     interrupts.start_watchdog()
     status = _run()
     interrupts.claim_ending()

@@ -69,10 +69,12 @@ def _without_pandas() -> Iterator[None]:
 def ingest(paths: list[str], tag: list[str], warehouse: str | None, **options: Any) -> None:
     """Load profiles. Each file or folder is one run."""
     from warphouse._cli.ingest_report import progress_display, report_ingest
+    from warphouse._system.allocator import reuse_freed_memory
     from warphouse.ingest._plugins import plugins
 
-    # Only a command may save start-up time in these ways: a library must leave its host's process as it is.
+    # Only a command may save time in these ways: a library must leave its host's process as it is.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    reuse_freed_memory()
     may_need_pandas = options["scheduler"] or plugins()
     opened = open_warehouse(warehouse)
     try:

@@ -18,6 +18,9 @@ from warphouse.errors import StoreError
 from warphouse.schema._definitions import tables
 from warphouse.schema._statements import literal, rows_of_files
 
+# Every statement that reads a view opens its files again, which takes longer than copying a small table once.
+_MOST_COPIED_ROWS = 5000
+
 
 class Wanted(NamedTuple):
     runs: frozenset[str]
@@ -76,6 +79,8 @@ class Inputs:
         files = self.files(name, wanted)
         if not files:
             connection.execute(f"CREATE VIEW {name} AS {rows_of_files(name, [])}")
+        elif sum(file.rows for file in files) <= _MOST_COPIED_ROWS:
+            connection.execute(f"CREATE TABLE {name} AS {self._scan(name, files, wanted)}")
         else:
             connection.execute(f"CREATE VIEW {name} WITH (defer_binding) AS {self._scan(name, files, wanted)}")
 

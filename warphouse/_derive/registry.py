@@ -217,8 +217,8 @@ DERIVATIONS = (
             *("devices", "_used_devices", "gpu_peaks", "_source_peaks", "_step_costs"),
         ),
         stages=(
-            *("steady", "sampled", "calls", "work", "host", "graphs", "labelled", "replay_costs", "labels"),
-            *("remedies", "bases", "predicted", "replays", "replay_edges", "replay_labels", "replay_fixes"),
+            *("steady", "sampled", "calls", "kernels", "work", "host", "graphs", "labelled", "replay_costs"),
+            *("labels", "remedies", "bases", "predicted", "replays", "replay_edges", "replay_labels", "replay_fixes"),
         ),
         only_with="_timelines",
     ),

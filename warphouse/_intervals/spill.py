@@ -13,6 +13,7 @@ from warphouse.schema._arrow import concatenate
 
 ENDLESS = 1 << 62
 _BLOCK_ROWS = 1 << 10
+_MOST_SLICES = 16  # A slice copies nothing, but each takes a call.
 
 
 class Spill(NamedTuple):
@@ -47,19 +48,20 @@ class Spill(NamedTuple):
         with pa.memory_map(str(self.place)) as mapped:
             return pa.ipc.open_stream(mapped).read_all()
 
-    def near(self, first: int, last: int) -> range:
-        """The rows of the blocks that may touch first..last."""
-        return range(bisect_left(self.lasts, first) * _BLOCK_ROWS, bisect_right(self.firsts, last) * _BLOCK_ROWS)
+    def touching(self, first: int, last: int) -> list[pa.Table]:
+        """Its rows that begin by `last` and end at `first` or later, in pieces that are not empty."""
+        start, stop = bisect_left(self.lasts, first) * _BLOCK_ROWS, bisect_right(self.firsts, last) * _BLOCK_ROWS
+        if start >= stop:
+            return []
+        rows = self.rows()[start:stop]
+        touches = (integers(rows[self.low], ENDLESS) <= last) & (integers(rows[self.high], MISSING) >= first)
+        edges = np.flatnonzero(np.diff(touches, prepend=False, append=False))
+        if len(edges) > 2 * _MOST_SLICES:
+            return [rows.filter(touches)]
+        return [rows[begin:end] for begin, end in edges.reshape(-1, 2).tolist()]
 
 
 def read_spills(spills: Sequence[Spill], first: int, last: int) -> pa.Table | None:
     """The rows that begin by `last` and end at `first` or later, or None if there are none."""
-    pieces = [spill.rows()[near.start : near.stop] for spill in spills if (near := spill.near(first, last))]
-    if not pieces:
-        return None
-    rows = concatenate(pieces).combine_chunks()
-    has_begun = integers(rows[spills[0].low], ENDLESS) <= last
-    touches = has_begun & (integers(rows[spills[0].high], MISSING) >= first)
-    if not touches.any():
-        return None
-    return rows if touches.all() else rows.filter(touches)
+    pieces = [piece for spill in spills for piece in spill.touching(first, last)]
+    return concatenate(pieces).combine_chunks() if pieces else None

@@ -39,6 +39,12 @@ def first_running(starts: Integers, ends: Integers, times: Integers) -> Integers
     return np.where(has_begun, first_unfinished, -1)
 
 
+def is_covered(starts: Integers, ends: Integers, times: Integers) -> Flags:
+    """For each of the rising times, whether any interval covers it. These intervals may come in any order."""
+    begun, ended = (np.bincount(np.searchsorted(times, edges), minlength=len(times) + 1) for edges in (starts, ends))
+    return np.cumsum(begun - ended)[:-1] > 0
+
+
 def gaps(starts: Integers, ends: Integers) -> tuple[Integers, Integers]:
     """The starts and ends of the stretches between the intervals that none of them covers."""
     reached = np.maximum.accumulate(ends)[:-1]

@@ -4,6 +4,7 @@ import numpy as np
 
 from warphouse._intervals.arrays import Integers, last_at_or_before
 from warphouse._intervals.nesting import Nest
+from warphouse._intervals.sweeping import run_starts
 
 
 class ThreadAxis:
@@ -13,7 +14,7 @@ class ThreadAxis:
     """
 
     def __init__(self, threads: Integers, starts: Integers, ends: Integers) -> None:
-        self._threads = np.sort(np.unique_values(threads))
+        self._threads = np.sort(np.unique_values(threads[run_starts(threads)]))
         self._edges = np.concatenate([starts, ends])
         self._edges.sort()
 

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from warphouse._intervals.arrays import MISSING, Flags, Integers, integers
 from warphouse._intervals.spans import Spans
+from warphouse._intervals.sweeping import is_covered
 
 CAUSES = ("queued", "data loader", "memory allocation", "synchronisation", "launch overhead", "python", "host code")
 _PAUSE_NS = 5_000_000  # So long without an operator or a call is the program's own work, and not a part of launching.
@@ -64,23 +65,22 @@ class Explained(NamedTuple):
 def explain(idle: Stretches, host: Host) -> Explained:
     operators = host.operators.innermost(idle.starts)
     frames = host.frames.innermost(idle.starts)
-    calls = host.calls.innermost(idle.starts)
     is_backward = host.operators.flag_at("is_backward", operators)
     # Meanwhile the main thread only waits in `backward()`.
     stack_ids = host.frames.column_at("stack_id", frames) if len(host.frames) else np.full(len(frames), MISSING)
     stack_ids[is_backward] = host.operators.column_at("stack_id", operators[is_backward])
-    in_library = (operators >= 0) | (calls >= 0)
-    in_waiting_call = host.waits.innermost(idle.starts) >= 0
+    in_library = (operators >= 0) | host.calls.is_any_open(idle.starts)
+    in_waiting_call = host.waits.is_any_open(idle.starts)
     # After a synchronisation the queue is empty, so the GPU also waits for the next launch to be made.
     is_drained = in_waiting_call[idle.gap_starts]
     causes = np.select(
         [
             idle.is_queued,
             idle.is_loading | host.frames.flag_at("is_loading", frames),
-            host.calls.flag_at("is_allocating", calls),
+            host.calls.is_innermost_flagged("is_allocating", idle.starts),
             in_waiting_call | host.operators.flag_at("is_waiting", operators) | (is_drained & in_library),
             in_library,
-            host.knows_python & ~_is_in_pause(idle, host),
+            host.knows_python and ~_is_in_pause(idle, host),
         ],
         list(range(len(CAUSES) - 1)),
         len(CAUSES) - 1,
@@ -93,6 +93,5 @@ def _is_in_pause(idle: Stretches, host: Host) -> Flags:
         return np.zeros(0, np.bool_)
     bounds = [times for spans in (host.calls, host.operators) for times in (spans.starts, spans.ends)]
     edges = np.sort(np.concatenate([*bounds, idle.starts[:1], idle.ends[-1:]]), kind="stable")
-    following = np.minimum(np.searchsorted(edges, idle.starts, side="right"), len(edges) - 1)
-    is_long: Flags = edges[following] - edges[following - 1] >= _PAUSE_NS
-    return is_long
+    pauses = np.flatnonzero(np.diff(edges) >= _PAUSE_NS)
+    return is_covered(edges[pauses], edges[pauses + 1], idle.starts)

@@ -9,7 +9,7 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,6 +43,8 @@ if TYPE_CHECKING:
 NAME = "warehouse.duckdb"
 ATTACHED = "warehouse"
 _CHECKSUMS = ".catalog.checksums"  # Of the catalog as we wrote it, and of the one before it.
+
+_Derive = Callable[[Log, Places], Sequence[DataFile]]
 
 
 @cache
@@ -229,7 +231,28 @@ def _names_what_is_gone(connection: DuckDBPyConnection, snapshot: Snapshot) -> b
     return any(run not in tags or not tags[run].issuperset(earlier) for run, earlier in listed)
 
 
-def _rebuild(log: Log, folder: Path, derive: Callable[[Log, Places], Sequence[DataFile]]) -> None:
+def _stage(log: Log, places: Places, home: LocalBackend, staged: Path, derive: _Derive) -> None:
+    """Writes the new catalog to `staged`. Opening it does not depend on the derivations, so it runs beside them."""
+    mark = mark_of(make_id(log.backend.location))
+    with ExitStack() as closing, ThreadPoolExecutor(1) as beside:
+
+        def opened() -> tuple[DuckDBPyConnection, dict[str, Any]]:
+            connection = closing.enter_context(engine())
+            return connection, _marked(connection, _attach_staged(connection, home, staged), mark)
+
+        opening = beside.submit(opened)
+        derived = derive(log, places)
+        places.fetch([*log.snapshot.files.values(), *derived])
+        connection, built = opening.result()
+        if _names_what_is_gone(connection, log.snapshot):  # DuckDB leaves replaced text in its file.
+            connection.execute(f"USE memory; DETACH {ATTACHED}")
+            staged.unlink()
+            built = _marked(connection, _attach_empty(connection, staged), mark)
+        _fill(connection, log, places, built, derived, places.local_path)
+        connection.execute(f"CHECKPOINT {ATTACHED}")
+
+
+def _rebuild(log: Log, folder: Path, derive: _Derive) -> None:
     """Build beside the catalog and rename into place, so that an open shell neither blocks nor sees the change."""
     home = LocalBackend(folder)
     target, staged = folder / NAME, folder / "staging" / f"{os.urandom(8).hex()}.duckdb"
@@ -237,18 +260,7 @@ def _rebuild(log: Log, folder: Path, derive: Callable[[Log, Places], Sequence[Da
         home.make_folder(staged.parent)
         places = Places(log.backend)
         try:
-            mark = mark_of(make_id(log.backend.location))
-            with engine() as connection, ThreadPoolExecutor(1) as beside:
-                staging = beside.submit(lambda: _marked(connection, _attach_staged(connection, home, staged), mark))
-                derived = derive(log, places)
-                places.fetch([*log.snapshot.files.values(), *derived])
-                built = staging.result()
-                if _names_what_is_gone(connection, log.snapshot):  # DuckDB leaves replaced text in its file.
-                    connection.execute(f"USE memory; DETACH {ATTACHED}")
-                    staged.unlink()
-                    built = _marked(connection, _attach_empty(connection, staged), mark)
-                _fill(connection, log, places, built, derived, places.local_path)
-                connection.execute(f"CHECKPOINT {ATTACHED}")
+            _stage(log, places, home, staged, derive)
             earlier = _checksum_if_ours(home)
             if home.shows(_CHECKSUMS) and (not earlier or home.shows(f"{NAME}.wal")):
                 set_aside_edits(home, NAME)

@@ -19,6 +19,7 @@ _RISING |= {"record_id", "pc", "duration_ns", "gap_ns", "duration_cycles"}
 _RISING |= {"host_start_ns", "period_id", "parent_id", "step"}
 _SCATTERED = {"durations_ns", "gap_rests_ns", "kernel_ns"}  # Small numbers in no order.
 _WITH_STATISTICS = ("run", "source_id", "tool", "record_id", "start_ns")
+_LEAST_COMPRESSED_BYTES = 8 << 10  # With less, zstd saves next to nothing, and setting it up triples the time.
 _ZSTD_LEVEL = 1
 _LIGHT_ZSTD_LEVEL = -7  # On counters, the other level takes nearly twice as long to save a twelfth of their size.
 
@@ -34,13 +35,15 @@ def encode(rows: pa.Table) -> memoryview:
     fields = [field.with_nullable(rows[field.name].null_count > 0) for field in rows.schema]
     declared = pa.Table.from_arrays(rows.columns, schema=pa.schema(fields))
     scattered = [_leaf(field) for field in rows.schema if field.name in _SCATTERED]
+    levels = {name: _LIGHT_ZSTD_LEVEL if name in light else _ZSTD_LEVEL for name in names}
+    is_compressed = rows.get_total_buffer_size() >= _LEAST_COMPRESSED_BYTES
     pq.write_table(
         pa.Table.from_batches(declared.to_batches(_WRITE_ROWS), declared.schema),
         sink,
         row_group_size=_ROW_GROUP_ROWS,
         max_rows_per_page=_ROW_GROUP_ROWS,
-        compression="zstd",
-        compression_level={name: _LIGHT_ZSTD_LEVEL if name in light else _ZSTD_LEVEL for name in names},
+        compression="zstd" if is_compressed else "none",
+        compression_level=levels if is_compressed else None,
         use_dictionary=[_leaf(field) for field in rows.schema if field.name not in rising | plain | _SCATTERED],
         column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED") | dict.fromkeys(scattered, "BYTE_STREAM_SPLIT"),
         write_statistics=[name for name in _WITH_STATISTICS if name in names],

@@ -1,13 +1,6 @@
 -- The work that the sampled steps launched, and earlier work that was still to run when they began.
-WITH kernels AS (
-    SELECT
-        s.process, r.run, r.record_id, r.device, r.stream, r.start_ns, r.duration_ns,
-        r.group_id, r.call_start_ns AS call_ns, r.call_end_ns AS returned_ns
-    FROM _launch_records AS r
-    INNER JOIN sampled AS s
-        ON r.source_id = s.source_id AND coalesce(r.process_id = s.process_id, true)
-    WHERE r.start_ns + r.duration_ns >= s.first_ns
-        AND coalesce(r.call_start_ns, r.start_ns) < s.last_ns
+WITH places AS (
+    FROM _launch_places SEMI JOIN kernels USING (run, record_id)
 ),
 
 others AS (
@@ -43,7 +36,7 @@ listed AS (
         k.*, w.collective_id, p.step,
         o.phase, o.module_path, o.python_line, o.operator_name, o.category, o.kernel_name
     FROM kernels AS k
-    LEFT JOIN _launch_places AS p USING (run, record_id)
+    LEFT JOIN places AS p USING (run, record_id)
     LEFT JOIN _owners AS o USING (run, owner_id)
     LEFT JOIN _collective_waits AS w USING (run, record_id)
     UNION ALL BY NAME

@@ -15,6 +15,15 @@ described AS (
     WHERE is_pageable AND copies.kind = 'DtoH'
 ),
 
+-- Profilers record a poll like a wait, but it waits for nothing.
+candidates AS (
+    FROM calls
+    WHERE name NOT LIKE '%Query%' AND (
+        name LIKE '%Synchronize%' OR name LIKE '%StreamWaitEvent%' OR name LIKE '%Memcpy%'
+        OR correlation_id IN (SELECT d.correlation_id FROM described AS d)
+    )
+),
+
 classified AS (
     SELECT
         c.*,
@@ -28,13 +37,11 @@ classified AS (
             WHEN c.name LIKE '%Synchronize%' THEN 'context'
             WHEN c.name LIKE '%Memcpy%' AND c.name NOT LIKE '%Memcpy%Async%' THEN 'copy'
         END) AS kind
-    FROM calls AS c
+    FROM candidates AS c
     LEFT JOIN described AS d
         ON c.source_id = d.source_id
         AND c.correlation_id = d.correlation_id
         AND coalesce(c.process_id = d.process_id, true)
-    -- Profilers record a poll like a wait, but it waits for nothing.
-    WHERE c.name NOT LIKE '%Query%'
 ),
 
 -- A runtime call and the driver call inside it can share an id. The outer one is the user's.

@@ -14,8 +14,14 @@ WITH totals AS (
         ) AS shape,
         format(
             '{}x{}',
-            any_value(coalesce(grid_size, grid_x::HUGEINT * grid_y * grid_z)),
-            any_value(coalesce(block_size, block_x::HUGEINT * block_y * block_z))
+            coalesce(
+                any_value(grid_size),
+                any_value(grid_x)::HUGEINT * any_value(grid_y) * any_value(grid_z)
+            ),
+            coalesce(
+                any_value(block_size),
+                any_value(block_x)::HUGEINT * any_value(block_y) * any_value(block_z)
+            )
         ) AS flat_shape,
         any_value(registers) AS registers,
         any_value(shared_bytes) AS shared_bytes,
