@@ -197,20 +197,24 @@ def _ranges(export: Rows, out: Output) -> None:
     rows = {name: cells.filter(is_range) for name, cells in events.items()}
     if not len(rows["start"]):
         return
-    names = map_distinct(rows["text"], decoded).cast(pa.string())
+    names = map_distinct(rows["text"], decoded)
     columns = nvtx.classified(names, rows["globalTid"], rows["start"])
     is_nccl = _is_nccl(export, rows, names)
     if pc.any(is_nccl).as_py():
-        columns["kind"] = pc.if_else(is_nccl, "operator", columns["kind"])
+        columns["kind"] = pc.if_else(is_nccl, "operator", columns["kind"].cast(pa.string()))
         columns["details"] = _payloads(export, pc.if_else(is_nccl, pc.indices_nonzero(is_range), None))
-        is_sized = pc.match_substring_regex(names, nvtx.NCCL_TRANSFER)
+        is_sized = _matches(names, nvtx.NCCL_TRANSFER)
         if pc.any(is_sized).as_py() and not pc.any(pc.and_(is_sized, pc.is_valid(columns["details"]))).as_py():
             out.problem(_NO_PAYLOADS, severity="warning")
     out.add("ranges", **columns, **_on_host(rows))
 
 
+def _matches(names: pa.DictionaryArray, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(names.dictionary, pattern).take(names.indices)
+
+
 def _is_nccl(export: Rows, rows: dict[str, pa.Array], names: pa.Array) -> pa.Array:
-    is_nccl = pc.match_substring_regex(names, nvtx.NCCL_CALL)
+    is_nccl = _matches(names, nvtx.NCCL_CALL)
     if not pc.any(pc.not_equal(rows["domainId"], 0)).as_py():
         return is_nccl
     # Each process numbers its own domains.

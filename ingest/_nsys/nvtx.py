@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from warphouse._intervals.arrays import integers, nullable
+from warphouse.schema._arrow import coded
 
 # As `getNvtxStr` in PyTorch's torch/csrc/profiler/util.cpp writes it.
 _EMITTED = (
@@ -31,9 +32,8 @@ Schemas = Mapping[tuple[int, int], Sequence[Mapping[str, Any]]]
 
 
 def classified(texts: pa.Array, threads: pa.Array, starts: pa.Array) -> dict[str, pa.Array]:
-    """The columns of `ranges` that each range's text gives."""
-    coded = pc.dictionary_encode(texts)
-    texts = coded.dictionary
+    """The columns of `ranges` that each range's text gives. Text comes and goes as a dictionary."""
+    codes, texts = texts.indices, texts.dictionary
     parsed = pc.extract_regex(texts, _EMITTED)
     name, seq, op_id, sizes = (parsed.field(part) for part in ("name", "seq", "op_id", "sizes"))
     has_seq, has_op_id = pc.not_equal(seq, ""), pc.not_equal(op_id, "")
@@ -48,7 +48,10 @@ def classified(texts: pa.Array, threads: pa.Array, starts: pa.Array) -> dict[str
         "sequence_number": pc.if_else(is_numbered, seq, None).cast(pa.int64()),
         "is_backward": pc.if_else(is_numbered, pc.match_substring_regex(name, _BACKWARD), None),
     }
-    columns = {column: values.take(coded.indices) for column, values in distinct.items()}
+    columns = {
+        column: coded(codes, values) if values.type == pa.string() else values.take(codes)
+        for column, values in distinct.items()
+    }
     return _with_engine_numbered(columns, threads, starts) if pc.any(is_numbered).as_py() else columns
 
 
@@ -59,7 +62,7 @@ def _with_engine_numbered(columns: dict[str, pa.Array], threads: pa.Array, start
     following[order] = np.append(order[1:], order[-1])
     node = nullable(following, integers(threads)[following] == integers(threads))
     runs_node = pc.fill_null(columns["is_backward"].take(node), False)
-    takes = pc.and_(pc.starts_with(columns["name"], _ENGINE), runs_node)
+    takes = pc.and_(pc.starts_with(columns["name"].cast(pa.string()), _ENGINE), runs_node)
     numbered = ("sequence_number", "is_backward")
     return columns | {name: pc.if_else(takes, columns[name].take(node), columns[name]) for name in numbered}
 

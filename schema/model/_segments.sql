@@ -22,6 +22,7 @@ SELECT
     duration_ns,  -- Its length.
     -- If a gap between two pieces of work begins with it, the length of that gap.
     duration_ns + gap_rest_ns AS gap_ns,
-    has_communication,  -- Whether communication runs, as its owner or hidden behind it.
-    has_copy  -- Likewise for a copy.
+    -- Whether communication runs, as its owner or hidden behind it.
+    has_communication IS true AS has_communication,
+    has_copy IS true AS has_copy  -- Likewise for a copy.
 FROM listed

@@ -20,6 +20,7 @@ class Spill(NamedTuple):
     """Each row lasts from the column `low` to the column `high`. One that lacks either is in no window."""
 
     place: pa.Table | Path
+    schema: pa.Schema
     size: int
     low: str
     high: str
@@ -34,26 +35,32 @@ class Spill(NamedTuple):
         highest = np.maximum.reduceat(integers(rows[high], MISSING), starts)
         firsts = np.minimum.accumulate(lowest[::-1])[::-1]
         lasts = np.maximum.accumulate(highest)
-        return cls(rows, rows.num_rows, low, high, firsts.tolist(), lasts.tolist())
+        return cls(rows, rows.schema, rows.num_rows, low, high, firsts.tolist(), lasts.tolist())
 
     def written_to(self, path: Path) -> Self:
-        rows = self.rows().combine_chunks()
-        with pa.OSFile(str(path), "wb") as sink, pa.ipc.new_stream(sink, rows.schema) as writer:
-            writer.write_table(rows)
+        """A column with nothing but NULL is not written, since it would take as much room as a full one."""
+        rows = self.rows()
+        filled = rows.select([name for name in rows.column_names if rows[name].null_count < rows.num_rows])
+        with pa.OSFile(str(path), "wb") as sink, pa.ipc.new_stream(sink, filled.schema) as writer:
+            writer.write_table(filled.combine_chunks())
         return self._replace(place=path)
 
-    def rows(self) -> pa.Table:
+    def rows(self, start: int = 0, stop: int = ENDLESS) -> pa.Table:
+        stop = min(stop, self.size)
         if isinstance(self.place, pa.Table):
-            return self.place
+            return self.place[start:stop]
         with pa.memory_map(str(self.place)) as mapped:
-            return pa.ipc.open_stream(mapped).read_all()
+            filled = pa.ipc.open_stream(mapped).read_all()[start:stop]
+        written = dict(zip(filled.column_names, filled.columns, strict=True))
+        columns = [written[f.name] if f.name in written else pa.nulls(stop - start, f.type) for f in self.schema]
+        return pa.Table.from_arrays(columns, schema=self.schema)
 
     def touching(self, first: int, last: int) -> list[pa.Table]:
         """Its rows that begin by `last` and end at `first` or later, in pieces that are not empty."""
         start, stop = bisect_left(self.lasts, first) * _BLOCK_ROWS, bisect_right(self.firsts, last) * _BLOCK_ROWS
         if start >= stop:
             return []
-        rows = self.rows()[start:stop]
+        rows = self.rows(start, stop)
         touches = (integers(rows[self.low], ENDLESS) <= last) & (integers(rows[self.high], MISSING) >= first)
         edges = np.flatnonzero(np.diff(touches, prepend=False, append=False))
         if len(edges) > 2 * _MOST_SLICES:

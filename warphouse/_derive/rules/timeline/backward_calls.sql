@@ -58,4 +58,3 @@ backward_threads AS (
 SELECT _process_key(source_id, process_id) AS process, start_ns
 FROM launching
 SEMI JOIN backward_threads USING (source_id, process_id, thread_id)
-ORDER BY start_ns

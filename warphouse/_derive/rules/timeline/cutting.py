@@ -181,7 +181,7 @@ class Timeline:
         return _Placed(results, self._shelved(launched), steps, calls, starts, durations, is_launch, is_graph)
 
     def _shelved(self, charged: Columns) -> Spill:
-        return self._charges.piece(build_table(_CHARGES, dict.fromkeys(_AMOUNTS, 0) | charged))
+        return self._charges.piece(build_table(_CHARGES, charged))
 
     def _steps(self, progress: Progress, edges: Integers) -> Columns:
         steps = self._outline.steps.periods
@@ -263,7 +263,7 @@ class Timeline:
 
     def _summed(self, first_step: int, after_step: int) -> pa.Table:
         rows = self._charges.between(self._lane.timeline_id, first_step, after_step - 1)
-        amounts = {name: integers(rows[name]) for name in _AMOUNTS}
+        amounts = {name: integers(rows[name], 0) for name in _AMOUNTS}
         return self._table("_step_costs", charges(integers(rows["step"]), integers(rows["owner_id"]), **amounts))
 
 

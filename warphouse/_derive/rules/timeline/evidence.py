@@ -84,7 +84,7 @@ class Evidence:
         tokens[used] = distinct_rows(integers(batch.contexts["token"])[used])[0]
         traits = batch.contexts["traits"].to_numpy()[contexts]
         if on_thread := self._backward_calls.get(lanes[0].process):
-            backward_calls = integers(on_thread["start_ns"])
+            backward_calls = np.sort(integers(on_thread["start_ns"]))
             traits[backward_calls[last_at_or_before(backward_calls, calls)] == calls] |= Trait.BACKWARD.value
         return Launched(
             calls, tokens[contexts], traits, batch.contexts["width"].to_numpy().astype(np.float16)[contexts]

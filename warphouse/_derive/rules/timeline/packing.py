@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from warphouse._derive.rules.timeline.owning import Columns
-from warphouse._intervals.arrays import MISSING, Integers, known, nullable
+from warphouse._intervals.arrays import MISSING, Flags, Integers, known, last_at_or_before, nullable
 from warphouse._intervals.sweeping import run_starts
 from warphouse._model.segments import Busy, Idle
 
@@ -26,8 +26,21 @@ def segment_rows(busy: Busy, busy_ids: Integers, idle: Idle, idle_ids: Integers)
         "durations_ns": pa.array(np.append(busy.ends, idle.ends)[order] - starts),
         "owner_ids": pa.array(np.append(busy_ids, idle_ids)[order]),
         "gap_rests_ns": known(np.append(no_gaps, gap_rests)[order]),
-        "with_communication": pa.array(np.append(busy.has_communication, never)[order]),
-        "with_copy": pa.array(np.append(busy.has_copy, never)[order]),
     }
     lists = {name: pa.ListArray.from_arrays(offsets, values) for name, values in of_each.items()}
+    for name, flags in (("with_communication", busy.has_communication), ("with_copy", busy.has_copy)):
+        lists[name] = _flag_lists(np.append(flags, never)[order], firsts)
     return {"step": nullable(steps[firsts], steps[firsts] >= 0), "start_ns": starts[firsts], **lists}
+
+
+def _flag_lists(flags: Flags, firsts: Integers) -> pa.Array:
+    """Each row's list ends with its last true flag. Most are then empty, and Parquet encodes each element slowly."""
+    raised = np.flatnonzero(flags)
+    rows = last_at_or_before(firsts, raised)
+    places = raised - firsts[rows]
+    lengths = np.zeros(len(firsts), np.int64)
+    np.maximum.at(lengths, rows, places + 1)
+    offsets = np.append(0, np.cumsum(lengths))
+    kept = np.zeros(offsets[-1], np.bool_)
+    kept[offsets[rows] + places] = True
+    return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), pa.array(kept))
