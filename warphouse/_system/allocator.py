@@ -4,11 +4,14 @@ import ctypes
 import os
 import platform
 
+from warphouse._system.parallel import worker_count
+
 # The numbers of `mallopt`'s parameters, from malloc.h.
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -2, -3, -8
 _MOST_KEPT_BYTES = 64 << 20
 _GROWTH_BYTES = 4 << 20
 _LARGEST_REUSED_BYTES = 32 << 20  # The most that glibc allows.
+_THREADS_PER_ARENA = 2  # What a thread frees serves only those of its arena, and those take turns at its lock.
 
 
 def reuse_freed_memory() -> None:
@@ -24,3 +27,4 @@ def reuse_freed_memory() -> None:
     mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT_BYTES)
     mallopt(_M_TOP_PAD, _GROWTH_BYTES)
     mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED_BYTES)
+    mallopt(_M_ARENA_MAX, max(worker_count() // _THREADS_PER_ARENA, 1))

@@ -5,17 +5,22 @@ WITH limits AS (
 judged AS (
     SELECT
         *,
-        wall_ns > warm_up_factor * median(wall_ns) FILTER (NOT is_left_out) OVER later AS is_long,
+        wall_ns > warm_up_factor * median(wall_ns::DOUBLE) OVER later_counted AS is_long,
         -- A longer prompt takes longer, so there only the time without kernels shows a warm-up.
         kind NOT IN ('prefill', 'mixed')
         OR wall_ns / greatest(kernel_ns + graph_ns, 1)
         > warm_up_factor * median(wall_ns / greatest(kernel_ns + graph_ns, 1)) OVER later AS is_slow
     FROM found_steps
     CROSS JOIN limits
-    WINDOW later AS (
-        PARTITION BY timeline_id, kind
-        ORDER BY step ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING
-    )
+    WINDOW
+        later AS (
+            PARTITION BY timeline_id, kind
+            ORDER BY step ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING
+        ),
+        later_counted AS (
+            PARTITION BY timeline_id, kind, is_left_out
+            ORDER BY step ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING
+        )
 )
 
 SELECT
