@@ -73,13 +73,14 @@ def _memory_parts(snapshots: dict[str, Any]) -> list[str]:
 
 def _report_stored(warehouse: Warehouse, summary: IngestSummary) -> None:
     from warphouse._sql.results import dicts
+    from warphouse._store.engine import closing_unawaited
     from warphouse.queries._recordings import conflict
     from warphouse.schema._statements import literal
 
     loaded = summary.with_status("loaded")
     runs = sorted({file.run for file in loaded})
     chosen = f"run IN ({', '.join(map(literal, runs))})"
-    with warehouse._connect() as connection:
+    with closing_unawaited(warehouse._connect()) as connection:
         supplied = dicts(connection, f"FROM _supplied WHERE {chosen}")
         matches = dicts(connection, f"FROM _match_counts WHERE {chosen}")
         paths = ", ".join(literal(file.path) for file in loaded if file.problems)

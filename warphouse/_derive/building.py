@@ -14,16 +14,15 @@ from warphouse._derive.inputs import Inputs, Wanted, table_of
 from warphouse._derive.ordering import in_order_of_need
 from warphouse._derive.places import Places
 from warphouse._derive.progress import Progress
-from warphouse._derive.registry import DERIVATIONS, Derivation, Scope, builtin_tools_view, versioned_names
+from warphouse._derive.registry import DERIVATIONS, Derivation, Scope, builtin_tools_view, macros_called, versioned_names
 from warphouse._derive.units import Unit, Units
-from warphouse._store.engine import engine, limit_memory, with_enough_memory
+from warphouse._store.engine import closing_unawaited, engine, limit_memory, with_enough_memory
 from warphouse._store.log import Snapshot
 from warphouse._store.parquet import distinct_ids, encode, unite
 from warphouse._store.rewrite import small_batches
 from warphouse._system.hashing import checksum
 from warphouse._system.parallel import in_threads, worker_count
 from warphouse.errors import StoreError
-from warphouse.schema._definitions import scalar_macros
 from warphouse.schema._statements import category_statements
 
 # DuckDB spills to disk beyond this, so that deriving a long run takes no more memory than reading it.
@@ -55,10 +54,9 @@ class Builder:
 
     def build(self, present: set[str]) -> None:
         """`present` is the derived files that exist."""
-        with self._database:
-            macros = [macro.sql for macro in scalar_macros()]
+        with closing_unawaited(self._database):
             categories = category_statements(self._places.own_rules)
-            self._database.execute(";".join([builtin_tools_view(), *macros, *categories]))
+            self._database.execute(";".join([builtin_tools_view(), *macros_called(), *categories]))
             limit_memory(self._database, _MEGABYTES_PER_THREAD * max(self._threads, 2))
             load = self._missing_load(present)
             self._database.execute(f"SET threads = {1 if load < _LEAST_SHARED_LOAD else self._threads}")

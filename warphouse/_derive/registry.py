@@ -11,7 +11,7 @@ from warphouse._derive.imports import imported_by
 from warphouse._system.hashing import make_id
 from warphouse.schema._categories import Rule
 from warphouse.schema._definitions import FOLDER as SCHEMA
-from warphouse.schema._definitions import tables, view_texts
+from warphouse.schema._definitions import scalar_macros, tables, view_texts
 from warphouse.schema._statements import literal
 
 RULES = Path(__file__).parent / "rules"
@@ -67,11 +67,7 @@ class Derivation(NamedTuple):
 
 DERIVATIONS = (
     Derivation(
-        "totals",
-        Scope.SOURCE,
-        reads=("_launch_records",),
-        stages=("group_totals", "duration_counts"),
-        only_with="_launch_records",
+        "totals", Scope.SOURCE, reads=("_launch_records",), stages=("group_totals",), only_with="_launch_records"
     ),
     Derivation(
         "names",
@@ -84,6 +80,13 @@ DERIVATIONS = (
         Scope.SOURCE,
         reads=("_sources", "_group_totals", "_spellings", HOLDINGS, "problems", "_functions", "_compilations"),
         stages=("signatures",),
+    ),
+    Derivation(
+        "durations",
+        Scope.SOURCE,
+        reads=("_launch_records", "_group_totals"),
+        stages=("duration_counts",),
+        only_with="_launch_records",
     ),
     Derivation(
         "kernels",
@@ -228,6 +231,18 @@ DERIVATIONS = (
 def views_read() -> dict[str, str]:
     """The SQL of each view that a derivation reads."""
     return view_texts(frozenset(name for derivation in DERIVATIONS for name in derivation.reads))
+
+
+@cache
+def macros_called() -> list[str]:
+    """The statements that define the macros which rules may call. Most are only for queries, and slow to define."""
+    rules = (path.read_text(encoding="utf-8") for path in RULES.glob("*/*") if path.suffix in (".sql", ".py"))
+    callers, called = " ".join([*rules, *views_read().values()]), list[str]()
+    for macro in reversed(scalar_macros()):  # Each calls only those before it.
+        if f"{macro.name}(" in callers:
+            callers += macro.sql
+            called.insert(0, macro.sql)
+    return called
 
 
 def python_stage(derivation: Derivation, stage: str) -> ModuleType | None:

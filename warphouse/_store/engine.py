@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from warphouse._system.scratch import scratch_folder
@@ -33,6 +34,15 @@ def engine() -> DuckDBPyConnection:
     )
     connection.execute("SET enable_progress_bar = false")
     return connection
+
+
+@contextmanager
+def closing_unawaited(connection: DuckDBPyConnection) -> Iterator[DuckDBPyConnection]:
+    """For a connection that writes no file. Freeing its memory takes tens of milliseconds, and nothing depends on it."""
+    try:
+        yield connection
+    finally:
+        threading.Thread(target=connection.close).start()
 
 
 def limit_memory(connection: DuckDBPyConnection, megabytes: int) -> None:

@@ -14,9 +14,10 @@ several AS MATERIALIZED (
     QUALIFY count(*) OVER (PARTITION BY source_id, process_id) > 1
 ),
 
+-- The first and the last launch of a group show who launches it.
 gradients AS (
-    SELECT source_id, process_id, native_id AS correlation_id
-    FROM _launch_records
+    SELECT source_id, process_id, unnest([first_native_id, last_native_id]) AS correlation_id
+    FROM _group_totals
     WHERE group_id IN (
         SELECT group_id
         FROM contexts

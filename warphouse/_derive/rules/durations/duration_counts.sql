@@ -7,5 +7,5 @@ WITH counts AS (
 
 SELECT g.run, g.source_id, g.kernel_set, c.duration_ns, sum(c.launches) AS launches
 FROM counts AS c
-JOIN group_totals AS g USING (group_id)
+JOIN _group_totals AS g USING (group_id)
 GROUP BY ALL
