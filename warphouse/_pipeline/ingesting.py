@@ -186,6 +186,7 @@ class Ingest:
         from warphouse._pipeline.scheduling import read_all
         from warphouse._pipeline.tasks import Rows
         from warphouse._pipeline.workers import local_workers
+        from warphouse._sql.catalog import load_rules
 
         options, copies = self._options, {files[0].source_id: files for files in unread}
         jobs = [self._job(files[0]) for files in unread]
@@ -199,7 +200,7 @@ class Ingest:
 
         advance(0)
         chosen = nullcontext(options.cluster) if options.cluster else local_workers(total > _WORTH_A_POOL_BYTES)
-        with chosen as workers, closing(read_all(jobs, workers, advance)) as outcomes:
+        with chosen as workers, closing(read_all(jobs, workers, advance, load_rules)) as outcomes:
             for job, outcome in outcomes:
                 files, run = copies[job.surveyed.source_id], job.surveyed.candidate.run
                 self._unread[run] -= 1

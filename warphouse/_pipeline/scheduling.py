@@ -27,8 +27,13 @@ class _Reading:
     credited: int = 0
 
 
-def read_all(jobs: Sequence[Job], workers: Workers, advance: Callable[[int], None]) -> Generator[tuple[Job, Outcome]]:
-    """Each job's outcome, as it comes. `advance` hears of the input bytes that have been read."""
+def read_all(
+    jobs: Sequence[Job], workers: Workers, advance: Callable[[int], None], on_last_task: Callable[[], None]
+) -> Generator[tuple[Job, Outcome]]:
+    """Each job's outcome, as it comes. `advance` hears of the input bytes that have been read.
+
+    `on_last_task` is called while a worker orders the launches of the last file, when this process has nothing to do.
+    """
     with tempfile.TemporaryDirectory(dir=scratch_folder(), ignore_cleanup_errors=True) as folder:
         scratch = Path(folder) if workers.share_disk else None
         cores_each = max(workers.count // max(len(jobs), 1), 1)
@@ -41,6 +46,9 @@ def read_all(jobs: Sequence[Job], workers: Workers, advance: Callable[[int], Non
                 reading, index, call = queue.popleft()
                 if not reading.ended:
                     running[workers.submit(*call)] = (reading, index)
+            is_ordering = all(each.plan and index is None for each, index in running.values())
+            if is_ordering and len(running) == 1 and not queue:
+                on_last_task()
             for future in workers.first_done(running) if running else ():
                 reading, index = running.pop(future)
                 job, outcome = reading.job, _outcome(future)

@@ -14,7 +14,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from warphouse._derive import current
+from warphouse._derive import current, registry
 from warphouse._derive.imports import imported_by
 from warphouse._derive.index import IN_WAREHOUSE, Shelf
 from warphouse._derive.places import Places, cache_folder
@@ -58,6 +58,16 @@ def _definitions_id() -> int:
     files += [*sorted(INGEST.glob("*/__init__.py")), INGEST / "_tool.py", *SHARED_CODE]  # Tools are declared there.
     files += imported_by(path for path in files if RULES in path.parents)
     return make_id(duckdb.__version__, *(part for path in files for part in (path.name, path.read_bytes())))
+
+
+def load_rules() -> None:
+    """Does the imports and hashing that `publish` begins with, for a process that has time for them earlier."""
+    _definitions_id()
+    registry.versioned_names(())
+    registry.macros_called()
+    for derivation in registry.DERIVATIONS:
+        for stage in derivation.stages:
+            registry.python_stage(derivation, stage)
 
 
 def _stamp(places: Places, head: tuple[int, str]) -> list[object]:
