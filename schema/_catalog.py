@@ -154,15 +154,17 @@ def _as_placeholder(parameter: str) -> str:
     return parameter if parameter == "_home" else f"${parameter}"
 
 
-def _entrance(query: Definition, sql: str, home: str) -> str:
-    """What follows CREATE MACRO, for one that users call. `home` is SQL for its database's alias."""
-    # Each new warehouse defines every entrance again, which is twice as quick if this part is only text.
-    at_home = f"FROM query(list_transform([{home}], lambda _home: {_text(sql, _as_placeholder)})[1])"
+def _at_home(sql: str, home: str, reference: Callable[[str], str] = identifier) -> str:
+    """Like `_text`, for a macro that users call. `home` is SQL for its database's alias."""
+    return f"list_transform([{home}], lambda _home: {_text(sql, reference)})[1]"
+
+
+def _entrance(query: Definition, pieces: str) -> str:
+    """What follows CREATE MACRO, for one that users call. It runs the SQL that `concat` makes of `pieces`."""
     # DuckDB binds a constant text at once, and a fault in it would stop the catalog. This one waits for a call.
     parameters = query.parameters or (Parameter("_nothing", "NULL", ""),)
     waiting = f"{literal(_COMMENT)}, hash({identifier(parameters[0].name)})"
-    text = f"concat({_pieces(at_home, identifier)}, {waiting})"
-    return f"{_signature(query.name, parameters)} AS TABLE FROM query({text})"
+    return f"{_signature(query.name, parameters)} AS TABLE FROM query(concat({pieces}, {waiting}))"
 
 
 def saved_macro(query: Definition, mark: str, relations: Collection[str], saved: Collection[str]) -> str:
@@ -171,11 +173,11 @@ def saved_macro(query: Definition, mark: str, relations: Collection[str], saved:
     inputs = ", ".join(f"{name} AS NOT MATERIALIZED (FROM {_HOME}main.{name})" for name in named)
     body = _with_full_calls(query.sql, _HOME, saved)
     sql = f"WITH {inputs} FROM ({body}\n)" if inputs else body
-    return f"CREATE MACRO {_entrance(query, sql, _found_home(mark))}"
+    return f"CREATE MACRO {_entrance(query, _at_home(sql, _found_home(mark)))}"
 
 
 def temporary_macro(query: Definition) -> str:
-    return f"CREATE TEMP MACRO {_entrance(query, query.sql, literal(''))}"
+    return f"CREATE TEMP MACRO {_entrance(query, _at_home(query.sql, literal('')))}"
 
 
 def _table_macros(queries: Iterable[Definition]) -> list[Definition]:
@@ -189,7 +191,9 @@ def entrances(queries: Iterable[Definition], mark: str) -> Iterator[str]:
         casts = {found["name"]: found["cast"] for found in _PLACEHOLDER.finditer(macro.sql) if found["cast"]}
         arguments = ", ".join(f"${each.name}{casts.get(each.name, '')}" for each in macro.parameters)
         call = _with_full_calls(f"FROM {macro.name}({arguments})", _HOME)
-        yield f"CREATE OR REPLACE MACRO {_entrance(macro, call, _found_home(mark))}"
+        # Each new warehouse defines every entrance again, which is twice as quick if the search for it is only text.
+        search = f"FROM query({_at_home(call, _found_home(mark), _as_placeholder)})"
+        yield f"CREATE OR REPLACE MACRO {_entrance(macro, _pieces(search, identifier))}"
         yield f"COMMENT ON MACRO TABLE {macro.name} IS {literal(macro.comment)}"
 
 

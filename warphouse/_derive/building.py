@@ -14,7 +14,14 @@ from warphouse._derive.inputs import Inputs, Wanted, table_of
 from warphouse._derive.ordering import in_order_of_need
 from warphouse._derive.places import Places
 from warphouse._derive.progress import Progress
-from warphouse._derive.registry import DERIVATIONS, Derivation, Scope, builtin_tools_view, macros_called, versioned_names
+from warphouse._derive.registry import (
+    DERIVATIONS,
+    Derivation,
+    Scope,
+    builtin_tools_view,
+    macros_called,
+    versioned_names,
+)
 from warphouse._derive.units import Unit, Units
 from warphouse._store.engine import closing_unawaited, engine, limit_memory, with_enough_memory
 from warphouse._store.log import Snapshot
