@@ -67,6 +67,10 @@ CREATE MACRO _percent(_part, _whole) AS
 CREATE MACRO _is_step(_name) AS
     regexp_full_match(_name, '(?i)(ProfilerStep|(train(ing)?[ _]?)?step|iter(ation)?)[ _#:=-]*\d*');
 
+-- A range's name, less the number if it marks a step.
+CREATE MACRO _without_step_number(_name) AS
+    if(_is_step(_name), regexp_replace(_name, '[ _#:=-]*\d+$', ''), _name);
+
 -- Whether a name matches the user's `step_pattern`. An invalid pattern matches nothing.
 CREATE MACRO _matches_pattern(_name, _pattern) AS
     coalesce(try(regexp_matches(_name, _pattern)), false);

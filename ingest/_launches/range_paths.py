@@ -16,7 +16,7 @@ from warphouse.schema._arrow import coded
 
 PATH_SEPARATOR = "\x1f"
 NONE = -1
-_DEEPEST_PATH = 256  # Bounds the work when a program leaks ranges.
+_DEEPEST_PATH = 256  # Bounds the work when a program leaks ranges. `_lost_ranges.sql` has this number too.
 _PROCESS_BITS = 24  # A process and a thread share one integer, so that numpy can sort and search by both.
 _ORIGINS = ["thread", "process"]
 _STEP_NAME = r"^(ProfilerStep|(train(ing)?[ _]?)?step|iter(ation)?)[ _#:=-]*\d*$"  # As in the macro `_is_step`.

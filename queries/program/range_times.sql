@@ -1,4 +1,5 @@
 -- GPU time by the ranges open at each launching call. Numbered steps merge, and whole graphs count.
+-- A range has no figures if a launch was made while over 256 later ones were open inside it.
 -- $run: the run
 -- $depth = 64: where more ranges than this are open at once, each of their names gets a single row
 -- needs: ranges
@@ -6,7 +7,7 @@ WITH paths AS (
     SELECT
         row_number() OVER () AS path_id,
         [
-            if(_is_step(name), regexp_replace(name, '[ _#:=-]*\d+$', ''), name)
+            _without_step_number(name)
             FOR name IN string_split(coalesce(range_path, '(no range)'), chr(31))
         ] AS names,
         count(*) FILTER (kind = 'kernel') AS launches,
@@ -49,21 +50,41 @@ enclosing AS (
     FROM members
     SEMI JOIN crowded USING (name)
     GROUP BY path_id, name
+),
+
+totals AS (
+    SELECT
+        prefix,
+        sum(launches)::BIGINT AS launches,
+        sum(total_ns)::BIGINT AS total_ns,
+        coalesce(sum(total_ns) FILTER (is_innermost), sum(total_ns) * 0)::BIGINT AS self_ns,
+        sum(other_thread_ns)::BIGINT AS other_thread_ns,
+        sum(graph_ns)::BIGINT AS graph_ns
+    FROM enclosing
+    INNER JOIN paths USING (path_id)
+    GROUP BY prefix
+),
+
+lost AS (
+    SELECT _without_step_number(name) AS name FROM _lost_ranges($run)
+),
+
+known AS (
+    FROM totals WHERE prefix[-1] NOT IN (SELECT name FROM lost WHERE name IS NOT NULL)
 )
 
 SELECT
     -- The range, under those that began before it and were open too. `…` stands for any or none.
     array_to_string(prefix, ' > ') AS range_path,
     prefix[-1] AS range_name,  -- Its own name.
-    sum(launches)::BIGINT AS launches,  -- Kernel launches in it and in the ranges inside it.
-    sum(total_ns)::BIGINT AS total_ns,  -- Their GPU time, with that of whole graphs.
-    _percent(sum(total_ns), (SELECT sum(total_ns) FROM paths)) AS share_pct,  -- Share of the run's.
-    -- The part in no inner range.
-    coalesce(sum(total_ns) FILTER (is_innermost), sum(total_ns) * 0)::BIGINT AS self_ns,
+    known.launches,  -- Kernel launches in it and in the ranges inside it.
+    known.total_ns,  -- Their GPU time, with that of whole graphs.
+    -- Share of the run's.
+    _percent(known.total_ns, (SELECT sum(paths.total_ns) FROM paths)) AS share_pct,
+    totals.self_ns,  -- The part in no inner range.
     -- The part launched by another thread than the outermost range's, such as autograd's.
-    sum(other_thread_ns)::BIGINT AS other_thread_ns,
-    sum(graph_ns)::BIGINT AS graph_ns  -- The part launched as a CUDA graph.
-FROM enclosing
-INNER JOIN paths USING (path_id)
-GROUP BY prefix
-ORDER BY total_ns DESC, range_path
+    known.other_thread_ns,
+    known.graph_ns  -- The part launched as a CUDA graph.
+FROM totals
+LEFT JOIN known USING (prefix)
+ORDER BY known.total_ns DESC, range_path

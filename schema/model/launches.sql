@@ -22,7 +22,7 @@ SELECT
     r.call_name,
     r.call_start_ns,
     coalesce(string_split(b.range_path, chr(31))[-1], r.range_name) AS range_name,
-    -- All the open ranges, outermost first.
+    -- The open ranges, outermost first. Of more than 257 on a thread, it has the innermost.
     string_split(coalesce(b.range_path, r.range_path), chr(31)) AS range_path,
     -- `thread`; `process` when the outermost range is another thread's; or where the
     -- innermost ranges were borrowed from, as in `operator_origin`.

@@ -58,3 +58,17 @@ def test_each_of_many_overlapping_requests_has_one_row_with_all_its_time(tmp_pat
     assert sorted(found) == sorted((path, *times(name)) for path, name in paths.items())
     prefixes = {" > ".join(names[: depth + 1]) for names in map(open_at, kernels) for depth in range(len(names))}
     assert set(rows(wh, "SELECT range_path FROM range_times(run := 'r', depth := 100)")) == set(zip(prefixes))
+
+
+def test_a_range_that_paths_have_no_room_for_has_no_total(tmp_path):
+    requests = [(f"request {number}", 100 * number, 100 * (number + 260), 1) for number in range(300)]
+    spans = [("serve", -10, 70_000, 1), *requests, ("save", 60_000, 61_000, 1)]
+    kernels = [K(call=time, start=80_000 + 1000 * time, ns=time) for time in [*range(50, 56_000, 100), 60_050]]
+    wh = Warehouse(tmp_path / "warehouse")
+    wh.ingest(torch(tmp_path / "t.json", kernels, spans), run="r")
+    open_at = {k.ns: [name for name, start, end, _ in spans if start <= k.call < end] for k in kernels}
+    lost = {name for names in open_at.values() for name in names[:-257]}
+    totals = {name: sum(ns for ns, names in open_at.items() if name in names) for name, *_ in spans}
+    assert "serve" in lost and 0 < len(lost) < len(requests)
+    found = dict(rows(wh, "SELECT range_name, total_ns FROM range_times(run := 'r')"))
+    assert found == totals | dict.fromkeys(lost)
