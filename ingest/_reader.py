@@ -4,7 +4,7 @@ import importlib
 import re
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any, BinaryIO, ClassVar, TypeVar
 
@@ -25,6 +25,8 @@ _NCU_BANNER = re.compile(rb"==(?:PROF|WARNING)== ")
 # Each lists its readers in READERS, and they are asked in this order. Nsight's tables can stand anywhere in a file,
 # so looking for them takes longest.
 _BUILTIN_MODULES = (
+    "_rocprofv3.rocpd",
+    "_nsys.sqlite",
     "_allocator.snapshot",
     "_trial.variant",
     "_xla.xplane",
@@ -35,7 +37,6 @@ _BUILTIN_MODULES = (
     "_triton.log",
     "_compiler.cubin",
     "_rocprofv3.results",
-    "_rocprofv3.rocpd",
     "_rocprofv3.tables",
     "_rocprof.tables",
     "_ncu.details",
@@ -44,7 +45,6 @@ _BUILTIN_MODULES = (
     "_ncu.source_page",
     "_ncu.summary",
     "_ncu.text",
-    "_nsys.sqlite",
     "_nsys.parquet",
     "_nsys.stats",
     "_nsys.stats_json",
@@ -97,17 +97,25 @@ def _checked(reader: Reader) -> Reader:
 
 
 @cache
-def readers() -> dict[str, Reader]:
-    """Every reader by format. Outside ones come first, so that they can claim a dialect of a built-in format."""
-    found: list[Reader] = []
+def _outside_readers() -> list[Reader]:
+    found = []
     for entry in plugins():
         try:
             found.append(_checked(entry.load()()))
         except Exception as error:
             raise WarphouseError(f"the reader {entry.value} does not load ({error!r}): mend or uninstall it") from error
+    return found
+
+
+def readers() -> Iterator[Reader]:
+    """Outside ones come first, so that they can claim a dialect of a built-in format. Each is imported in its turn."""
+    yield from _outside_readers()
     for module in _BUILTIN_MODULES:
-        found += importlib.import_module(f"{__package__}.{module}").READERS
-    return {reader.format: reader for reader in found}
+        yield from importlib.import_module(f"{__package__}.{module}").READERS
+
+
+def reader_named(format_name: str) -> Reader | None:
+    return next((reader for reader in readers() if reader.format == format_name), None)
 
 
 def is_builtin(reader: Reader) -> bool:
@@ -121,7 +129,7 @@ def _failure(reader: Reader, error: Exception) -> str:
 def _reader_of(head: bytes) -> Reader | None:
     """A reader that fails costs at most this file, and nothing if another reader takes it."""
     refusals = []
-    for reader in readers().values():
+    for reader in readers():
         try:
             if reader.recognises(head):
                 return reader
@@ -152,7 +160,7 @@ def recognise(stream: BinaryIO) -> Reader | None:
 
 def _first_answer(ask: Callable[[Reader], Answer | None]) -> Answer | None:
     """What the first reader that knows a folder says of it. If one fails, the files are still read by the others."""
-    for reader in readers().values():
+    for reader in readers():
         try:
             if answer := ask(reader):
                 return answer

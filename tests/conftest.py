@@ -162,7 +162,7 @@ def install(monkeypatch):
 
     def forget():
         _plugins.plugins.cache_clear()
-        _reader.readers.cache_clear()
+        _reader._outside_readers.cache_clear()
 
     def set_plugins(*classes):
         entries = [EntryPoint(c.__name__, f"{c.__module__}:{c.__name__}", "warphouse.readers") for c in classes]

@@ -106,7 +106,7 @@ def test_files_that_cannot_be_recognised_cost_no_other(wh, run):
 
 
 def test_a_reader_that_fails_leaves_the_file_to_the_others(run, monkeypatch):
-    first = next(iter(readers().values()))
+    first = next(readers())
     monkeypatch.setattr(first, "recognises", lambda head: 1 / 0)
     assert len(read_alone(write(run / "t", SUMMARY))["_kernel_totals"]) == 2
     with pytest.raises(ReadError, match=f"{first.format} failed on it .ZeroDivisionError"):

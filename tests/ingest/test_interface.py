@@ -8,7 +8,7 @@ import pytest
 
 import warphouse.ingest
 from warphouse.ingest import Input, Output, Reader, Tool
-from warphouse.ingest._reader import readers
+from warphouse.ingest._reader import reader_named, readers
 from warphouse.ingest._tool import as_tool, builtin_tools, builtin_versions
 from warphouse.schema._definitions import tables
 
@@ -37,18 +37,18 @@ def test_the_scan_finds_private_uses():
 def test_built_in_readers_use_only_public_members():
     # `_launches` is not a reader's helper: it takes the rows out of an Output.
     files = [path for path in INGEST.glob("_*/*.py") if path.parent.name != "_launches"]
-    assert {Path(inspect.getfile(type(reader))) for reader in readers().values()} <= set(files)
+    assert {Path(inspect.getfile(type(reader))) for reader in readers()} <= set(files)
     assert [(path.name, use) for path in files for use in private_uses(path.read_text())] == []
     assert [name for name in vars(Reader) if not name.startswith(("__", "_abc")) and name.startswith("_")] == []
 
 
 def test_each_built_in_reader_has_its_tool_s_declaration_and_version():
     """An unchanged file is judged by these, without importing its reader."""
-    assert {reader.tool for reader in readers().values()} == set(builtin_tools())
-    for reader in readers().values():
+    assert {reader.tool for reader in readers()} == set(builtin_tools())
+    for reader in readers():
         assert reader.version == builtin_versions()[reader.tool.name]
     for tool in builtin_tools():
-        assert [readers()[export].tool for export in tool.exports] == [tool] * len(tool.exports)
+        assert [reader_named(export).tool for export in tool.exports] == [tool] * len(tool.exports)
 
 
 def test_a_tool_may_be_a_plain_name():

@@ -150,6 +150,8 @@ class Builder:
         wanted = Wanted.by(batch)
         if derivation.only_with and not self._inputs.files(derivation.only_with, wanted):
             return []
+        if all(len(unit.sources) < derivation.least_sources for unit in batch):
+            return []
         has_keys = derivation.scope is Scope.RUN_AND_SHARED_KEYS
         shared_keys = table_of(self._units.shared_keys, _SHARED_KEYS) if has_keys else None
 

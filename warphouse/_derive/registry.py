@@ -43,6 +43,7 @@ class Derivation(NamedTuple):
     reads: tuple[str, ...]  # Tables, which it sees only for the units being built, and views of them.
     stages: tuple[str, ...]
     only_with: str | None = None  # A table without whose rows it would find nothing, and is not run.
+    least_sources: int = 1  # Likewise if no unit has this many sources.
 
     @property
     def declaration(self) -> Path:
@@ -94,7 +95,7 @@ DERIVATIONS = (
         reads=("_sources", "_source_tools", "_spellings"),
         stages=("identified_names", "labelled_spellings", "kernel_names"),
     ),
-    Derivation("suspects", Scope.RUN, reads=("_sources", "_signatures"), stages=("suspects",)),
+    Derivation("suspects", Scope.RUN, reads=("_sources", "_signatures"), stages=("suspects",), least_sources=2),
     Derivation(
         "repeats",
         Scope.RUN,

@@ -235,10 +235,10 @@ def _is_tags_file(file: Found) -> bool:
 
 def _awaits_its_plugin(folder: Found, stored: _Stored) -> bool:
     """Whether a folder stays one source, because it is stored as one by a plug-in that is not installed."""
-    from warphouse.ingest._reader import readers
+    from warphouse.ingest._reader import reader_named
 
     source = stored.at_path.get(printable(folder.path))
-    if source is None or source.reading is None or source.reading.format in readers():
+    if source is None or source.reading is None or reader_named(source.reading.format):
         return False
     return not stored.is_replaced or folder.checksum() == source.content_hash
 

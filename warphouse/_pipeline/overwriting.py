@@ -35,9 +35,9 @@ class Successors:
         return {file.source_id for file in neighbours if self._continues(file, old, prefix)}
 
     def _continues(self, file: Surveyed, old: Source, prefix: str) -> bool:
-        from warphouse.ingest._reader import readers
+        from warphouse.ingest._reader import reader_named
 
-        reader = readers().get(old.reading.format) if old.reading else None
+        reader = reader_named(old.reading.format) if old.reading else None
         if reader is None:
             return False
         found = file.candidate.file

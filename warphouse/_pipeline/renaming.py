@@ -57,9 +57,9 @@ def _is_copy_of(file: Surveyed, source: Source) -> bool:
     found = file.candidate.file
     if source.path in (printable(found.path), f"{source.origin}/{printable(found.relative)}"):
         return True
-    from warphouse.ingest._reader import readers
+    from warphouse.ingest._reader import reader_named
 
-    reader = readers().get(file.reading.format) if file.reading else None
+    reader = reader_named(file.reading.format) if file.reading else None
     return not (reader and reader.located)
 
 

@@ -66,7 +66,7 @@ def _look(candidate: Candidate, stored: Source | None, decimal: str | None, stri
         if _has_same_reader(stored):
             return kept
 
-    from warphouse.ingest._reader import is_builtin, readers, recognise, recognise_folder
+    from warphouse.ingest._reader import is_builtin, reader_named, recognise, recognise_folder
 
     if file.members:
         reader = recognise_folder([member.name for member in file.members])
@@ -74,7 +74,7 @@ def _look(candidate: Candidate, stored: Source | None, decimal: str | None, stri
         with file.open() as stream:
             reader = recognise(stream)
     # The rows of a plug-in that is not installed here are better than none, or than a built-in reader's.
-    lost_its_reader = stored and stored.reading and stored.reading.format not in readers()
+    lost_its_reader = stored and stored.reading and not reader_named(stored.reading.format)
     if kept and (reader is None or (lost_its_reader and is_builtin(reader))):
         return kept
     if reader is None:

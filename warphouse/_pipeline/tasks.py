@@ -26,7 +26,7 @@ from warphouse.ingest import Input, Output, _limits
 from warphouse.ingest._launches.ordering import Ordering, Waiting, set_aside
 from warphouse.ingest._launches.ranks import rank_in_path
 from warphouse.ingest._output import Problem
-from warphouse.ingest._reader import Reader, readers
+from warphouse.ingest._reader import Reader, reader_named
 from warphouse.ingest._text.decoding import decode_to, is_plain
 from warphouse.ingest._tool import Tool, as_tool, declaration
 from warphouse.schema._arrow import arrow_schema, concatenate
@@ -46,7 +46,9 @@ class Job(NamedTuple):
 
     @property
     def reader(self) -> Reader:
-        return readers()[self.reading.format]
+        if reader := reader_named(self.reading.format):
+            return reader
+        raise ReadError(f"this process has no reader of {self.reading.format}. Install it on every worker")
 
     @property
     def tool(self) -> Tool:
