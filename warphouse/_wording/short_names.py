@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from itertools import zip_longest
 from string import ascii_letters, digits
 
@@ -11,6 +12,7 @@ _NOISE = re.compile(r"^(?:void |std::enable_if<.*?>::type )|(?:\w+|<?unnamed>|\(
 _CAST = re.compile(r"\([\w ]+\)(?=-?\d)")
 _WORD = re.compile(r"-?\w+")
 _WORDS_APART = 3  # How many words may follow a label to tell it from others.
+_REMEMBERED_NAMES = 4096  # The runs of a history mostly have the same kernels.
 
 # PyTorch and CUTLASS run many kernels through a few templates, whose arguments say what the work is.
 _TEMPLATES = {
@@ -84,6 +86,7 @@ def _work(arguments: str) -> str | None:
     return f"{words} {_TYPES.get(typed[1], typed[1])}"
 
 
+@lru_cache(maxsize=_REMEMBERED_NAMES)
 def short_name(name: str) -> str:
     """What a kernel does, such as `elementwise mul bf16`, or else its name with less noise."""
     bare = _bare(name)

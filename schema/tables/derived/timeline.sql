@@ -34,7 +34,7 @@ CREATE TABLE _segment_rows (
     durations_ns BIGINT[],         -- The length of each.
     owner_ids BIGINT[],            -- The owner of each.
     gap_rests_ns BIGINT[],         -- For each that begins a gap between work, the rest of the gap.
-    with_communication BOOLEAN[],  -- Whether communication runs in each, up to the last that has any.
+    with_communication BOOLEAN[],  -- Whether communication runs in each, up to the last with any.
     with_copy BOOLEAN[]            -- Likewise for a copy.
 );
 

@@ -23,45 +23,61 @@ _TABLES = ("_operators", "_operator_arguments", "_stacks", "_stack_spans", "_cal
 _DESCRIBED = """SELECT source_id, list(process_id ORDER BY process_id) FROM described JOIN units USING (source_id)
     GROUP BY run, source_id ORDER BY run, source_id"""
 # There may be millions, so they hold no text.
-_OPERATORS = """SELECT process_id, thread_id, start_ns, duration_ns, sequence_number, is_backward,
-    hash(name, arguments, details) AS text_id FROM ranges"""
-_IS_OPERATOR = "kind = 'operator' AND start_ns IS NOT NULL AND NOT _is_annotation(name)"
-_FRAMES = "SELECT thread_id, start_ns, duration_ns, name FROM python_calls"
-_CALLS = "SELECT thread_id, start_ns, correlation_id, launches, kernel_ns FROM launching_calls"
+_OPERATORS = """SELECT source_id, process_id, thread_id, start_ns, duration_ns, sequence_number, is_backward,
+    hash(name, arguments, details) AS text_id FROM ranges
+    WHERE kind = 'operator' AND start_ns IS NOT NULL AND NOT _is_annotation(name)"""
+_FRAMES = (
+    "SELECT source_id, process_id, thread_id, start_ns, duration_ns, name FROM python_calls WHERE start_ns IS NOT NULL"
+)
+_CALLS = "SELECT source_id, process_id, thread_id, start_ns, correlation_id, launches, kernel_ns FROM launching_calls"
 
 Columns = dict[str, Any]
+Parted = defaultdict[int | None, pa.Table]  # Rows by their source or their process.
 
 
 def build(connection: DuckDBPyConnection) -> Iterator[dict[str, pa.Table]]:
     yield {table: arrow_schema(table).empty_table() for table in _TABLES}
     sources = connection.execute(_DESCRIBED).fetchall()
-    if sources:
-        for stage in ("operator_texts", "launching_calls"):
-            run_file(connection, Path(__file__).with_name(f"{stage}.sql"))
+    if not sources:
+        return
+    for stage in ("operator_texts", "launching_calls"):
+        run_file(connection, Path(__file__).with_name(f"{stage}.sql"))
+
+    def pieces(query: str) -> pa.RecordBatchReader:
+        return connection.sql(query).to_arrow_reader(STRETCH_ROWS)
+
+    called = pieces("SELECT DISTINCT source_id, name, arguments FROM operator_texts").read_all()
+    yield {"_operator_arguments": build_table(arrow_schema("_operator_arguments"), _columns(called))}
+    # Each is read once for all the sources, since planning a statement takes longer than a small source does.
+    texts = _parted(pieces("FROM operator_texts").read_all(), "source_id")
+    operators = _parted(pieces(_OPERATORS).read_all(), "source_id")
+    frames = _parted(_with_coded_names(pieces(_FRAMES)), "source_id")
+    calls = _parted(pieces(_CALLS).read_all(), "source_id")
     for source_id, process_ids in sources:
-        for table, columns in _of_source(connection, source_id, process_ids):
+        own_texts = texts[source_id].combine_chunks()
+        by_process = _numbered(operators, source_id, own_texts)
+        for table, columns in _of_source(process_ids, by_process, frames[source_id], calls[source_id], own_texts):
             yield {table: build_table(arrow_schema(table), columns | {"source_id": source_id})}
 
 
-def _of_source(
-    connection: DuckDBPyConnection, source_id: int, process_ids: list[int | None]
-) -> Iterator[tuple[str, Columns]]:
-    def pieces(query: str, condition: str = "true") -> pa.RecordBatchReader:
-        return connection.sql(f"{query} WHERE source_id = {source_id} AND {condition}").to_arrow_reader(STRETCH_ROWS)
+def _columns(rows: pa.Table) -> Columns:
+    return dict(zip(rows.column_names, rows.columns, strict=True))
 
-    texts = pieces("FROM operator_texts").read_all().combine_chunks()
-    called = pieces("SELECT DISTINCT name, arguments FROM operator_texts").read_all()
-    yield "_operator_arguments", {name: called[name] for name in called.column_names}
-    by_process = _numbered(pieces(_OPERATORS, _IS_OPERATOR), source_id, texts)
+
+def _parted(rows: pa.Table, column: str) -> Parted:
+    return defaultdict(rows.drop_columns(column).schema.empty_table, split(rows, column))
+
+
+def _of_source(
+    process_ids: list[int | None], operators: Parted, frames: pa.Table, calls: pa.Table, texts: pa.Table
+) -> Iterator[tuple[str, Columns]]:
+    frames_of, calls_of = _parted(frames, "process_id"), _parted(calls, "process_id")
     stacks: dict[int, python_stacks.Stack] = {}
     for process_id in process_ids:
-        own = f"process_id IS NOT DISTINCT FROM {'NULL' if process_id is None else process_id}"
-        frames = Frames(_with_coded_names(pieces(_FRAMES, f"{own} AND start_ns IS NOT NULL")), stacks)
-        tree = _Tree(by_process[process_id], frames, pieces(_CALLS, own).read_all(), texts)
+        tree = _Tree(operators[process_id], Frames(frames_of[process_id], stacks), calls_of[process_id], texts)
         for table, columns in tree.results(python_stacks.as_table(stacks)):
             yield table, columns | {"process_id": process_id}
-    found = python_stacks.as_table(stacks)
-    yield "_stacks", {name: found[name] for name in found.column_names}
+    yield "_stacks", _columns(python_stacks.as_table(stacks))
 
 
 def _with_coded_names(frames: pa.RecordBatchReader) -> pa.Table:
@@ -71,18 +87,17 @@ def _with_coded_names(frames: pa.RecordBatchReader) -> pa.Table:
     return pa.concat_tables(piece.set_column(place, "name", piece["name"].dictionary_encode()) for piece in pieces)
 
 
-def _numbered(listed: pa.RecordBatchReader, source_id: int, texts: pa.Table) -> dict[int | None, pa.Table]:
+def _numbered(by_source: Parted, source_id: int, texts: pa.Table) -> Parted:
     """Each process's operators in order of start. Of those with equal times, the file lists the outer one first."""
-    rows = listed.read_all()
-    columns = dict(zip(rows.column_names, rows.columns, strict=True))
-    del rows  # Each column is let go as soon as it has been put in order.
+    columns = _columns(by_source[source_id])
+    del by_source[source_id]  # Each column is let go as soon as it has been put in order.
     columns["text_row"] = pc.index_in(columns.pop("text_id"), flat(texts["text_id"]))
     order = outer_first(
         integers(columns["start_ns"]), integers(columns["start_ns"]) + integers(columns["duration_ns"], -1)
     )
     ordered = {name: flat(columns.pop(name)).take(order) for name in list(columns)}
     operators = pa.table(ordered | {"operator_id": np.arange(len(order)) + source_id + 1})
-    return defaultdict(operators.schema.empty_table, split(operators, "process_id"))
+    return _parted(operators, "process_id")
 
 
 class _Tree:

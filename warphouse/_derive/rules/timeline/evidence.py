@@ -31,7 +31,7 @@ def _rows(connection: DuckDBPyConnection, name: str) -> pa.Table:
 
 def described_contexts(connection: DuckDBPyConnection) -> pa.Table:
     """The rows of traits.sql, with each one's part as an index and its traits as bits."""
-    rows = _rows(connection, "traits")
+    rows = _rows(connection, "traits").sort_by("context_id").combine_chunks()
     traits = np.zeros(rows.num_rows, np.uint16)
     for trait in Trait:
         traits[integers(rows[f"is_{trait.name}".lower()], 0) > 0] |= trait.value

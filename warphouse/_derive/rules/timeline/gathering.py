@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from warphouse._derive.rules.common.lanes import split
 from warphouse._derive.rules.common.workspace import Shelved, Workspace
-from warphouse._intervals.arrays import Integers, distinct_rows, flat, integers
+from warphouse._intervals.arrays import Integers, distinct_rows, integers
 from warphouse._intervals.spill import Spill
 
 _FOLDER = Path(__file__).parent
@@ -48,10 +48,10 @@ class Batch(NamedTuple):
 
     workspace: Workspace
     gathered: Gathered
-    contexts: pa.Table
+    contexts: pa.Table  # In the order of their ids.
 
     def context_rows(self, work: pa.Table) -> Integers:
-        return integers(pc.index_in(work["context_id"], flat(self.contexts["context_id"])))
+        return np.searchsorted(integers(self.contexts["context_id"]), integers(work["context_id"]))
 
     def of_contexts(self, work: pa.Table, column: str) -> Integers:
         return integers(self.contexts[column])[self.context_rows(work)]
