@@ -188,7 +188,7 @@ def test_a_killed_build_keeps_its_finished_batches_and_says_how_far_it_is(copy, 
     with monkeypatch.context() as patch, caplog.at_level("INFO", "warphouse"), pytest.raises(KeyboardInterrupt):
         patch.setattr(building.Builder, "_run", killed_at_the_second_run)
         copy.runs()
-    assert caplog.messages[-1] == f"Deriving tables: captures (9 of {len(registry.DERIVATIONS)}), 1 of 2 done"
+    assert caplog.messages[-1] == f"Deriving tables: captures (7 of {len(registry.DERIVATIONS)}), 1 of 2 done"
     built.clear()
     assert rows(copy, JOINED) == [("a", 1000, 1100), ("b", 2000, 2100)]
     names = [derivation.name for derivation, _, _ in built]

@@ -52,5 +52,5 @@ def test_workers_follow_the_cores_and_the_free_memory(tmp_path, monkeypatch, cor
 def test_threads_keep_the_order_and_take_few_items_ahead():
     items = iter(range(10))
     squares = parallel.in_threads(lambda item: item * item, items, 3)
-    assert (next(squares), next(items)) == (0, 3)
-    assert list(squares) == [1, 4, 16, 25, 36, 49, 64, 81]
+    assert (next(squares), next(items)) == (0, 4)
+    assert list(squares) == [1, 4, 9, 25, 36, 49, 64, 81]

@@ -82,19 +82,6 @@ DERIVATIONS = (
         reads=("_sources", "_group_totals", "_spellings", HOLDINGS, "problems", "_functions", "_compilations"),
         stages=("signatures",),
     ),
-    Derivation(
-        "durations",
-        Scope.SOURCE,
-        reads=("_launch_records", "_group_totals"),
-        stages=("duration_counts",),
-        only_with="_launch_records",
-    ),
-    Derivation(
-        "kernels",
-        Scope.RUN_AND_SHARED_KEYS,
-        reads=("_sources", "_source_tools", "_spellings"),
-        stages=("identified_names", "labelled_spellings", "kernel_names"),
-    ),
     Derivation("suspects", Scope.RUN, reads=("_sources", "_signatures"), stages=("suspects",), least_sources=2),
     Derivation(
         "repeats",
@@ -176,6 +163,20 @@ DERIVATIONS = (
         ),
         stages=("waits", "mark_names", "timelines", "owners", "steps", "stream_times", "communicators"),
         only_with="_captures",
+    ),
+    # No other derivation reads these two. Listed late, they run only on a thread that has nothing more pressing.
+    Derivation(
+        "durations",
+        Scope.SOURCE,
+        reads=("_launch_records", "_group_totals"),
+        stages=("duration_counts",),
+        only_with="_launch_records",
+    ),
+    Derivation(
+        "kernels",
+        Scope.RUN_AND_SHARED_KEYS,
+        reads=("_sources", "_source_tools", "_spellings"),
+        stages=("identified_names", "labelled_spellings", "kernel_names"),
     ),
     Derivation(
         "statistics",

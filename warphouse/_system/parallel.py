@@ -61,7 +61,10 @@ def _statistic(path: Path, name: str) -> int:
 
 
 def in_threads(function: Callable[[_Item], _Result], items: Iterable[_Item], count: int) -> Iterator[_Result]:
-    """Like `map`, for work in numpy and Arrow. Unlike an executor's, it holds only `count` items at a time."""
+    """Like `map`, for work in numpy and Arrow. Unlike an executor's, it holds few items at a time.
+
+    One more than `count` is under way, so that no thread waits while the caller uses a result.
+    """
     if count == 1:
         yield from map(function, items)
         return
@@ -69,7 +72,7 @@ def in_threads(function: Callable[[_Item], _Result], items: Iterable[_Item], cou
         running: deque[Future[_Result]] = deque()
         for item in items:
             running.append(executor.submit(function, item))
-            if len(running) == count:
+            if len(running) > count:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
