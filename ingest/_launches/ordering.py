@@ -14,11 +14,12 @@ import pyarrow.compute as pc
 
 from warphouse._intervals.arrays import MISSING, Integers, factorize, integers, nullable
 from warphouse._intervals.spill import ENDLESS, Spill, read_spills
+from warphouse._intervals.sweeping import most_at_once
 from warphouse._system.parallel import in_threads
 from warphouse.errors import ReadError
 from warphouse.ingest._launches.grouping import Grouper
 from warphouse.ingest._launches.linking import link
-from warphouse.ingest._launches.range_paths import PATH_SEPARATOR
+from warphouse.ingest._launches.range_paths import DEEPEST_PATH, PATH_SEPARATOR
 from warphouse.ingest._launches.timing import clear_missing_stamps, warn_of_overruns
 from warphouse.ingest._launches.unrecorded import capture_calls, graph_calls, launch_calls, unrecorded_launches
 from warphouse.ingest._output import LAUNCHES, Output, Problem, launch_schema
@@ -26,6 +27,8 @@ from warphouse.schema._arrow import arrow_schema, concatenate
 
 WINDOW_ROWS = 1 << 17
 SAMPLE_STRIDE = 256  # Windows are cut by a sample of the keys.
+# A window's paths of ranges are text. Where more ranges than this are open at once, windows shrink to bound its size.
+_USUAL_OPEN_RANGES = 16
 
 Columns = dict[str, Any]
 
@@ -37,6 +40,7 @@ class Waiting:
     spills: dict[str, Spill] = field(default_factory=dict)
     samples: dict[str, Integers] = field(default_factory=dict)
     spellings: set[str] = field(default_factory=set)
+    most_open_ranges: int = 0
 
 
 def set_aside(out: Output, stem: Path) -> Waiting:
@@ -84,13 +88,16 @@ def set_aside(out: Output, stem: Path) -> Waiting:
             ends = np.where(lengths == MISSING, ENDLESS if kind == "range" else starts, starts + lengths)
             named = {name: rows[name] for name in ("name", "process_id", "thread_id")}
             spill(kind, pa.table(named | {"start_ns": starts, "end_ns": ends}), "start_ns", "end_ns")
+            if kind == "range":
+                waiting.most_open_ranges = most_at_once(starts, ends)
     return waiting
 
 
-def _windows(samples: Sequence[Integers]) -> list[tuple[int, int]]:
+def _windows(samples: Sequence[Integers], most_open_ranges: int) -> list[tuple[int, int]]:
     """The first and the last key of each."""
     sample = np.sort(np.concatenate(samples))
-    stride = max(WINDOW_ROWS // SAMPLE_STRIDE, 1)
+    crowding = max(min(most_open_ranges, DEEPEST_PATH) // _USUAL_OPEN_RANGES, 1)
+    stride = max(WINDOW_ROWS // crowding // SAMPLE_STRIDE, 1)
     edges = [MISSING, *sorted(set(sample[stride::stride].tolist())), ENDLESS]
     return [(first, after - 1) for first, after in pairwise(edges)]
 
@@ -117,6 +124,7 @@ class Ordering:
         for kind, spill in (item for part in parts for item in part.spills.items()):
             self._spills[kind].append(spill)
         self._samples = [part.samples for part in parts]
+        self._most_open_ranges = max((part.most_open_ranges for part in parts), default=0)
         self._grouper = Grouper(new_output()._source_id, set().union(*(part.spellings for part in parts)))
         self._count, self._rounding_ns = 0, 0.0
         self._totals: list[int] = []
@@ -155,7 +163,7 @@ class Ordering:
             return rows, describe(rows)
 
         if samples := [each[kind] for each in self._samples if kind in each]:
-            yield from filter(None, in_threads(described, _windows(samples), self._threads))
+            yield from filter(None, in_threads(described, _windows(samples, self._most_open_ranges), self._threads))
 
     def _describe(self, launches: pa.Table) -> Columns:
         ids = self._new_output().record_id(integers(launches["position"]))

@@ -16,7 +16,7 @@ from warphouse.schema._arrow import coded
 
 PATH_SEPARATOR = "\x1f"
 NONE = -1
-_DEEPEST_PATH = 256  # Bounds the work when a program leaks ranges. `_lost_ranges.sql` has this number too.
+DEEPEST_PATH = 256  # Bounds the work when a program leaks ranges. `_lost_ranges.sql` has this number too.
 _PROCESS_BITS = 24  # A process and a thread share one integer, so that numpy can sort and search by both.
 _ORIGINS = ["thread", "process"]
 _STEP_NAME = r"^(ProfilerStep|(train(ing)?[ _]?)?step|iter(ation)?)[ _#:=-]*\d*$"  # As in the macro `_is_step`.
@@ -86,7 +86,7 @@ class _Ranges:
         # A path is its first name and the path after that. The first paths are the names alone.
         heads, tails, count = [np.arange(len(names))], [np.full(len(names), NONE)], len(names)
         paths, growing = name_codes[outermost].astype(np.int64), np.arange(len(rows))
-        for _ in range(_DEEPEST_PATH):
+        for _ in range(DEEPEST_PATH):
             outer = self.nested.nest.outside(outermost[growing], places[growing])
             growing, outer = growing[outer != NONE], outer[outer != NONE]
             if not len(growing):

@@ -1,7 +1,7 @@
 -- The names of the ranges that some launch's path lacks, since a path keeps only the innermost 257.
 -- $run: the run
 WITH limits AS (
-    SELECT 256 AS most_separators  -- As `_DEEPEST_PATH` in the readers.
+    SELECT 256 AS most_separators  -- As `DEEPEST_PATH` in the readers.
 ),
 
 cut AS NOT MATERIALIZED (
@@ -42,7 +42,7 @@ edges AS (
         unnest([-1, 1]) AS direction
     FROM ranges
     SEMI JOIN so_far USING (source_id)
-    WHERE run = $run AND kind = 'range'
+    WHERE run = $run AND kind = 'range' AND name IS NOT NULL
 ),
 
 meanwhile AS (

@@ -6,8 +6,10 @@ import numpy as np
 
 from helpers import K, rows, torch
 from warphouse import Warehouse
+from warphouse._intervals.sweeping import most_at_once
 from warphouse._intervals.threads import ThreadNest
 from warphouse._model.finding.marks import Marks, longest
+from warphouse.ingest._launches import ordering
 
 
 def test_a_range_encloses_only_what_is_on_its_thread():
@@ -72,3 +74,29 @@ def test_a_range_that_paths_have_no_room_for_has_no_total(tmp_path):
     assert "serve" in lost and 0 < len(lost) < len(requests)
     found = dict(rows(wh, "SELECT range_name, total_ns FROM range_times(run := 'r')"))
     assert found == totals | dict.fromkeys(lost)
+
+
+def test_a_range_that_no_path_has_room_for_still_has_its_row(tmp_path):
+    spans = [(f"request {number}", number, 5000, 1) for number in range(260)]
+    wh = Warehouse(tmp_path / "warehouse")
+    wh.ingest(torch(tmp_path / "t.json", [K(call=1000, start=2000, ns=7)], spans), run="r")
+    found = dict(rows(wh, "SELECT range_path, total_ns FROM range_times(run := 'r')"))
+    assert found == {f"… > request {number}": None if number < 3 else 7 for number in range(260)}
+
+
+def test_requests_that_run_side_by_side_are_no_steps(tmp_path):
+    times = range(0, 400_000, 1000)
+    kernels = [K(f"k{time}", call=time + 100, start=time + 200, ns=300) for time in times]
+    for run, length in (("beside", 100_000), ("in_turn", 3900)):
+        requests = [(f"request {time}", time, time + length, 1) for time in times[::4]]
+        torch(tmp_path / "runs" / f"{run}.json", kernels, requests)
+    wh = Warehouse(tmp_path / "warehouse")
+    wh.ingest(*(tmp_path / "runs").iterdir())
+    assert rows(wh, "SELECT run, count(*) FROM steps GROUP BY run") == [("in_turn", 100)]
+
+
+def test_windows_of_launches_shrink_as_more_ranges_are_open():
+    starts = np.arange(1000)
+    assert (most_at_once(starts[::-1], starts[::-1] + 64), most_at_once(starts, starts + 1)) == (64, 1)
+    samples = [np.arange(0, 2 * ordering.WINDOW_ROWS, ordering.SAMPLE_STRIDE)]
+    assert [len(ordering._windows(samples, open_ranges)) for open_ranges in (0, 64, 100_000)] == [2, 8, 32]

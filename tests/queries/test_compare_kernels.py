@@ -126,6 +126,11 @@ def test_kernels_that_replace_each_other_are_one_change(compare):
     assert (rows[0]["replacement_verdict"], rows[0]["replacement_ratio"]) == ("slower", pytest.approx(1.6))
 
 
+def test_a_replacement_whose_direction_does_not_show_is_still_a_sentence(compare):
+    rows = [row | {"verdict": "slower", "new_launches": row["base_launches"]} for row in compare("plain", "replaced")]
+    assert changes(rows)[0][2] == "Under aten::mm, the launches of b and a changed (+1.2 ms per step)."
+
+
 def test_a_trade_of_launches_at_no_cost_is_no_change(compare):
     rows = compare("traded", "plain")
     assert judged(rows)["a"] == ("unclear", "replaced")

@@ -100,8 +100,12 @@ def _moved(row: Row) -> Finding:
 def _replaced(rows: list[Row]) -> Finding:
     gained = [row for row in rows if row["verdict"] == "added" or _launch_gain(row) > 0]
     lost = [row for row in rows if row not in gained]
-    verb = "replaced" if all(row["verdict"] == "removed" for row in lost) else "took launches from"
-    return _finding(rows, f"Under {rows[0]['operator_name']}, {_names(gained)} {verb} {_names(lost)} ({_cost(rows)}).")
+    if gained and lost:
+        verb = "replaced" if all(row["verdict"] == "removed" for row in lost) else "took launches from"
+        change = f"{_names(gained)} {verb} {_names(lost)}"
+    else:  # The counts of several runs are rounded means, which may not show which way they moved.
+        change = f"the launches of {_names(rows)} changed"
+    return _finding(rows, f"Under {rows[0]['operator_name']}, {change} ({_cost(rows)}).")
 
 
 def _added_or_removed(rows: list[Row]) -> Finding:

@@ -45,6 +45,12 @@ def is_covered(starts: Integers, ends: Integers, times: Integers) -> Flags:
     return np.cumsum(begun - ended)[:-1] > 0
 
 
+def most_at_once(starts: Integers, ends: Integers) -> int:
+    """The most intervals that cover one time. They may come in any order."""
+    ended = np.searchsorted(np.sort(ends), np.sort(starts), side="right")
+    return int((np.arange(1, len(starts) + 1) - ended).max(initial=0))
+
+
 def gaps(starts: Integers, ends: Integers) -> tuple[Integers, Integers]:
     """The starts and ends of the stretches between the intervals that none of them covers."""
     reached = np.maximum.accumulate(ends)[:-1]

@@ -10,6 +10,7 @@ from warphouse._model.finding.marks import Marks, ProcessMarks, longest, outermo
 
 _ALIKE_SHARE = 0.6  # Of the stretches between a range's occurrences, this many must hold the same ranges.
 _COVERED_SHARE = 0.5  # Of the launches from the first step on, this many must be in a step.
+_OVERLAP_SHARE = 0.25  # A range with more of its time after the next one began runs beside it, as a request does.
 PATTERN, NUMBERED, FRAMEWORK, RECURRING = "step_pattern", "numbered ranges", "a framework's ranges", "a recurring range"
 
 
@@ -27,6 +28,12 @@ class Marked(NamedTuple):
         firsts, afters = self.places(calls)
         since = len(calls) - firsts[0]
         return bool(since and (afters - firsts).sum() >= _COVERED_SHARE * since)
+
+    def take_turns(self) -> bool:
+        """Whether most of them follow each other, and do not run side by side."""
+        starts, ends = self.firsts.starts, self.ends
+        is_beside = ends[:-1] - starts[1:] > _OVERLAP_SHARE * (ends - starts)[:-1]
+        return bool(2 * is_beside.sum() <= len(is_beside))
 
     def with_work(self, calls: Integers) -> "Marked":
         """A profiler opens one more step just before it stops."""
@@ -54,7 +61,7 @@ def named_steps(marks: ProcessMarks, calls: Integers) -> Marked | None:
         return framework
     # A range named `step` may hold only the optimizer's step.
     plain = of_names(marks, marks.names.is_step, RECURRING)
-    return plain if plain and plain.holds_most_of(calls) else None
+    return plain if plain and plain.holds_most_of(calls) and plain.take_turns() else None
 
 
 def recurring_steps(marks: ProcessMarks, calls: Integers) -> Marked | None:
@@ -77,7 +84,7 @@ def recurring_steps(marks: ProcessMarks, calls: Integers) -> Marked | None:
         afters[-1] = min(afters[-1], places[-1] + np.diff(places).max())
         afters = _before_other_work(stems, places, afters, contents)
         found = Marked(RECURRING, outer.only(places), outer.ends[afters - 1])
-        if found.holds_most_of(calls):
+        if found.holds_most_of(calls) and found.take_turns():
             return found
     return None
 
