@@ -12,18 +12,21 @@ import warnings
 from contextlib import redirect_stderr, redirect_stdout
 from importlib.metadata import EntryPoint
 from pathlib import Path
+from unittest.mock import patch
 
+import lending
 import pytest
 from hypothesis import HealthCheck, settings
 
 import warphouse
-from helpers import EXAMPLES, ROOT, Finished, derive_little, derive_nothing
+from helpers import EXAMPLES, ROOT, Finished, derive_little, derive_nothing, published_once
+from warphouse._sql import catalog
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-gc.set_threshold(100_000)  # As the command does. Each full collection walks every library that any test imported.
+gc.set_threshold(1_000_000)  # As the command does. Each full collection walks every library that any test imported.
 
 
 def pytest_configure(config):
@@ -48,6 +51,12 @@ def keep_between_sessions(cache):
         kept = ROOT / "build" / "test-cache" / shelf
         kept.mkdir(parents=True, exist_ok=True)
         (cache / "warphouse" / shelf).symlink_to(kept)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def finished_warehouses_lend_connections():
+    with patch.object(catalog, "_open", lending.open_or_borrow):
+        yield
 
 
 @pytest.fixture
@@ -86,8 +95,9 @@ def examples():
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "loaded").exists():
-            opened.ingest(EXAMPLES / "layer-baseline", EXAMPLES / "layer-candidate")
-            opened.ingest(EXAMPLES / "sampling", pattern="*/bsz{bsz}/{method}.*")
+            with published_once(opened):
+                opened.ingest(EXAMPLES / "layer-baseline", EXAMPLES / "layer-candidate")
+                opened.ingest(EXAMPLES / "sampling", pattern="*/bsz{bsz}/{method}.*")
             (folder / "loaded").touch()
     return Finished(opened)
 

@@ -6,14 +6,16 @@ import json
 import re
 import sqlite3
 from collections import defaultdict
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from unittest.mock import patch
 
 import zstandard
+from lending import Lender
 
 from warphouse import FileResult, Warehouse
+from warphouse._sql import catalog
 from warphouse.errors import ReadError
 
 ROOT = Path(__file__).parent.parent
@@ -27,19 +29,15 @@ def unpacked(path):
 
 
 class Finished(Warehouse):
-    """A warehouse that its tests only read. `rows` keeps one connection to it, since each takes a tenth of a second."""
+    """A warehouse that its tests only read. Connections to it in this process share one open database."""
 
     def __init__(self, wh):
         super().__init__(wh._backend.location)
-        self._version, self._connection = self._log().head_version(), self._connect()
-
-    def kept_connection(self):
-        assert self._log().head_version() == self._version, "a test changed a warehouse that others share"
-        return nullcontext(self._connection)
+        self._lender = Lender(self)
 
 
 def rows(wh, sql, **parameters):
-    with wh.kept_connection() if isinstance(wh, Finished) else wh._connect() as connection:
+    with wh._connect() as connection:
         return connection.execute(sql, parameters or None).fetchall()
 
 
@@ -268,6 +266,16 @@ def derive_nothing():
     """Enough for a test that reads only facts. The first command that writes afterwards derives everything."""
     with patch("warphouse._derive.current._build", return_value=[]):
         yield
+
+
+@contextmanager
+def published_once(wh):
+    """For a set-up of several commands. It derives the tables and writes the catalog only after the last one."""
+    with patch.object(catalog, "publish"):
+        yield
+    log = wh._log()
+    log.refresh()
+    catalog.publish(log)
 
 
 def read_alone(path):

@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 
 import warphouse
-from helpers import K, nsys, write
+from helpers import Finished, K, nsys, published_once, write
 from warphouse.errors import MissingDataError, QueryError, UsageError
 
 ODD = "it's <b>=c"
@@ -29,9 +29,10 @@ def house(tmp_path_factory):
     write(root / "warehouse/queries/long.sql", LONG)
     opened = warphouse.open(root / "warehouse")
     first = [nsys(root / "a.sqlite", [K(ns=10), K(ns=20)]), nsys(root / "b.sqlite", [K(ns=40), K("j", ns=5)])]
-    opened.ingest(*first, tags={"gpu": "h100"})
-    opened.ingest(nsys(root / "c.sqlite", [K("=1+1", ns=80)]), run=ODD, tags={"gpu": "a100"})
-    return opened
+    with published_once(opened):
+        opened.ingest(*first, tags={"gpu": "h100"})
+        opened.ingest(nsys(root / "c.sqlite", [K("=1+1", ns=80)]), run=ODD, tags={"gpu": "a100"})
+    return Finished(opened)
 
 
 def stock_shell(house, sql):

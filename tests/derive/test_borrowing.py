@@ -5,7 +5,7 @@ import json
 import pytest
 
 import warphouse
-from helpers import K, nsys, torch, torch_text, write
+from helpers import Finished, K, nsys, torch, torch_text, write
 
 # Two operators launch the same kernel, so only its neighbours tell which.
 STEP = [("copy", "aten::to"), ("gemm", "aten::mm"), ("add", "aten::add"), ("gemm", "aten::addmm"), ("sum", "aten::sum")]
@@ -52,7 +52,7 @@ def house(tmp_path_factory):
     graph_trace(root / "forked" / "t.json", eager=False, captured=True, forks=True)
     wh = warphouse.open(tmp_path_factory.mktemp("warehouse"))
     wh.ingest(*root.iterdir())
-    return wh
+    return Finished(wh)
 
 
 @pytest.fixture(scope="module")

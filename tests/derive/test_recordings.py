@@ -9,7 +9,7 @@ import pytest
 from traces import span, trace
 
 import warphouse
-from helpers import K, column, ncu_raw, nsys, rows, write
+from helpers import Finished, K, column, ncu_raw, nsys, rows, write
 from warphouse.errors import MissingDataError
 
 DAY_US = 86_400 * 10**6
@@ -103,7 +103,7 @@ def held(tmp_path_factory):
     ncu_raw(root / "builds" / "new.csv", [K("gemm", registers=255)], pid=2)
     wh = warphouse.open(root.parent / "warehouse")
     wh.ingest(*root.iterdir())
-    return wh
+    return Finished(wh)
 
 
 @pytest.mark.parametrize(

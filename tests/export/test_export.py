@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import warphouse
-from helpers import K, listing_text, ncu_raw, nsys, rows, torch, write
+from helpers import Finished, K, listing_text, ncu_raw, nsys, rows, torch, write
 from warphouse.errors import MissingDataError, UsageError
 
 pytestmark = pytest.mark.filterwarnings("ignore:empty channels")
@@ -28,7 +28,7 @@ def house(tmp_path_factory):
         scenario(root / scenario.__name__)
     opened = warphouse.open(tmp_path_factory.mktemp("warehouse"))
     opened.ingest(*root.iterdir())
-    return opened
+    return Finished(opened)
 
 
 def joined(run):

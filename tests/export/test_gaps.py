@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import warphouse
-from helpers import K, listing_text, ncu_raw, nsys, rows, write
+from helpers import Finished, K, listing_text, ncu_raw, nsys, rows, write
 from warphouse import tensors
 from warphouse._export import folders
 from warphouse.errors import IngestError, ReadError
@@ -55,7 +55,7 @@ def house(tmp_path_factory):
     write(root / "two/s", listing_text(K().name, ["EXIT"]))
     opened = warphouse.open(root / "warehouse")
     opened.ingest(root / "loops", root / "counted", root / "two")
-    return opened
+    return Finished(opened)
 
 
 def test_a_loop_is_found_through_labels_and_is_unknown_without_a_target(house, tmp_path):

@@ -32,9 +32,10 @@ def unordered(connection, table):
 def test_every_public_relation_is_plain_parquet_with_its_own_rows(examples, tmp_path):
     with examples.connect() as connection:
         names = [name for (name,) in connection.execute("SHOW TABLES").fetchall()]
-        assert {"instructions", "compilations", "functions", "artifacts", "metrics"} < set(names)
-        for name in names:
-            (path,) = examples.files(name, out=tmp_path)
+    assert {"instructions", "compilations", "functions", "artifacts", "metrics"} < set(names)
+    paths = {name: examples.files(name, out=tmp_path) for name in names}
+    with examples.connect() as connection:
+        for name, (path,) in paths.items():
             written, expected = pq.read_table(path), connection.sql(f'FROM "{name}"').to_arrow_table()
             assert written.column_names == expected.column_names, name
             assert [field for field in written.schema if not is_plain(field.type)] == [], name

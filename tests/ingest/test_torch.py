@@ -6,7 +6,7 @@ import pytest
 from traces import launch, memory, span, trace
 
 import warphouse
-from helpers import column, rows
+from helpers import Finished, column, rows
 from warphouse.ingest import _limits
 
 INPUTS = {"Input Dims": [[2, 3], []], "Input type": ["float", "Scalar"]}
@@ -43,7 +43,7 @@ def loaded(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_limits, "PART_BYTES", 3000)
         opened.ingest(path, strict=True)
-    return opened
+    return Finished(opened)
 
 
 def test_operators_keep_their_arguments(loaded):

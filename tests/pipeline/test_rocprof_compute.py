@@ -7,7 +7,7 @@ import pytest
 from amd_files import DISPATCHES, TIMES, table
 
 import warphouse
-from helpers import column, rows, write
+from helpers import Finished, column, rows, write
 
 COUNTERS = ("SQ_WAVES", "TCC_HIT_sum", "TCC_MISS_sum")  # One for each pass.
 HEADER = f"""GPU_ID GUID Correlation_Id Dispatch_ID Grid_Size Workgroup_Size LDS_Per_Workgroup Scratch_Per_Workitem
@@ -45,7 +45,7 @@ def workloads(tmp_path_factory):
     compressed(root / "analyzed/MI300/pmc_perf.csv.gz", HEADER, merged)
     wh = warphouse.open(root / "warehouse")
     wh.ingest(*(root / run for run in RUNS))
-    return wh
+    return Finished(wh)
 
 
 @pytest.mark.parametrize("run", RUNS)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import warphouse
-from helpers import EXAMPLES, column, listing_text, rows, write
+from helpers import EXAMPLES, Finished, column, listing_text, published_once, rows, write
 from warphouse._ptx.logged_names import LoggedBuild, resolve
 from warphouse._ptx.module import Module
 from warphouse._ptx.recipes import Fold
@@ -26,8 +26,9 @@ def job(tmp_path_factory):
         "numbered": {"fold": [{"parameter": 2, "value": 1024}]},
     }
     kernels = [{"filename": name, "entry": "row_softmax"} | fields for name, fields in variants.items()]
-    receipt = wh.retune(digest, recipe=write(root / "r.json", json.dumps({"kernels": kernels})), out=root / "job")
-    return wh, {each["filename"]: each for each in receipt["kernels"]}
+    with published_once(wh):
+        receipt = wh.retune(digest, recipe=write(root / "r.json", json.dumps({"kernels": kernels})), out=root / "job")
+    return Finished(wh), {each["filename"]: each for each in receipt["kernels"]}
 
 
 def test_fold_takes_a_logged_name(job):

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from helpers import published_once
 from warphouse._ptx.job import transform
 from warphouse._ptx.module import Module
 from warphouse._ptx.recipes import Recipe
@@ -118,5 +119,6 @@ def test_other_refusals(body, message):
 def test_each_entry_s_original_has_its_code_in_the_run_that_a_trial_times(wh, tmp_path):
     recipes = [{"filename": entry, "entry": entry, "registers": 64} for entry in ("inp_proj", "out_proj")]
     (tmp_path / "recipe.json").write_bytes(msgspec.json.encode({"kernels": recipes}))
-    wh.retune(Path(__file__).with_name("pairs.ptx"), recipe=tmp_path / "recipe.json", out=tmp_path / "job")
+    with published_once(wh):
+        wh.retune(Path(__file__).with_name("pairs.ptx"), recipe=tmp_path / "recipe.json", out=tmp_path / "job")
     assert set(wh.sass_diff("job/original-2", "job/out_proj", "out_proj")["mark"]) > {"same"}

@@ -4,7 +4,7 @@ import pytest
 from traces import ALL_REDUCE, collective, launch, span, trace
 
 import warphouse
-from helpers import K, nsys
+from helpers import Finished, K, nsys
 
 OLD_KERNEL = "ncclKernel_SendRecv_RING_SIMPLE_Sum_int8_t(ncclDevComm*, unsigned long, ncclWork*)"
 
@@ -79,7 +79,7 @@ def jobs(tmp_path_factory):
         nsys(root / "sessions" / f"rank{rank}.sqlite", [kernel], pid=rank + 1, script=clock)
     opened = warphouse.open(tmp_path_factory.mktemp("warehouse"))
     opened.ingest(*root.iterdir())
-    return opened
+    return Finished(opened)
 
 
 @pytest.fixture(scope="module")

@@ -4,14 +4,49 @@ import json
 
 import pytest
 
-from helpers import K, ncu_raw, nsys, torch, triton
+import warphouse
+from helpers import Finished, K, ncu_raw, nsys, torch, triton
 from warphouse._compare.findings import summary
 from warphouse.errors import UsageError
 
 MS = 1_000_000
 
 
-def verdicts(wh, base="base", new="new", **parameters):
+def step(a=50_000, extra=0):
+    return [K("a", ns=a), K("b", ns=80_000), K("c", ns=90_000), *[K("d", ns=40_000)] * (1 + extra)]
+
+
+@pytest.fixture(scope="module")
+def house(tmp_path_factory):
+    root = tmp_path_factory.mktemp("runs")
+    setup = [K("setup", ns=70_000)]
+    nsys(root / "two_steps", setup + step() * 2)
+    nsys(root / "five_steps_in_nsys", setup + step(100_000, 2) * 5)
+    torch(root / "five_steps_in_torch", setup + step(100_000, 2) * 5)
+
+    one_step = [("step 0", 0, 10**9, 1)]
+    nsys(root / "twice_in_a_step", step() * 2, one_step)
+    nsys(root / "four_times_in_a_step", step() * 4, one_step)
+
+    nsys(root / "noisy", [K(ns=us * 1000) for us in (50, 150, 70, 130)])
+    nsys(root / "noisy_again", [K(ns=us * 1000) for us in (60, 180, 80, 140)])
+
+    for path in ("timed", "timed_and_replayed/t"):
+        nsys(root / path, [K(ns=50_000)])
+    for path in ("replayed", "timed_and_replayed/r"):
+        ncu_raw(root / path, [K(ns=100_000)])
+
+    for run, blocks, ns in (("configured", (128, 256), MS), ("reconfigured", (128, 512), 2 * MS)):
+        kernels = [K(ns=ns, block=block, build=f"h{block}") for block in blocks]
+        nsys(root / run / "t", kernels)
+        triton(root / run / "log", kernels)
+
+    opened = warphouse.open(tmp_path_factory.mktemp("warehouse"))
+    opened.ingest(*root.iterdir())
+    return Finished(opened)
+
+
+def verdicts(wh, base, new, **parameters):
     found = wh.query("compare", base=base, new=new, **parameters).select("kernel_name", "verdict", "ratio").rows()
     return {name: (verdict, ratio and round(ratio, 2)) for name, verdict, ratio in found}
 
@@ -32,38 +67,25 @@ def test_the_layer_runs(cli, examples):
     assert (done.returncode, len(json.loads(done.stdout))) == (0, 6)
 
 
-def step(a=50_000, extra=0):
-    return [K("a", ns=a), K("b", ns=80_000), K("c", ns=90_000), *[K("d", ns=40_000)] * (1 + extra)]
+@pytest.mark.parametrize("tool", ["nsys", "torch"])
+def test_other_step_counts_and_tools(house, tool):
+    runs, same = ("two_steps", f"five_steps_in_{tool}"), ("same", 1)
+    assert verdicts(house, *runs) == {"a": ("slower", 2), "d": ("slower", 3), "b": same, "c": same, "setup": same}
+    assert verdicts(house, *runs, step_ratio=5)["a"] == same
 
 
-@pytest.mark.parametrize("writer", [nsys, torch])
-def test_other_step_counts_and_tools(wh, tmp_path, writer):
-    setup = [K("setup", ns=70_000)]
-    wh.ingest(nsys(tmp_path / "base", setup + step() * 2), writer(tmp_path / "new", setup + step(100_000, 2) * 5))
-    same = ("same", 1)
-    assert verdicts(wh) == {"a": ("slower", 2), "d": ("slower", 3), "b": same, "c": same, "setup": same}
-    assert verdicts(wh, step_ratio=5)["a"] == same
+def test_numbered_steps_show_that_every_kernel_runs_twice_as_often(house):
+    assert set(verdicts(house, "twice_in_a_step", "four_times_in_a_step").values()) == {("slower", 2)}
 
 
-def test_numbered_steps_show_that_every_kernel_runs_twice_as_often(wh, tmp_path):
-    ranges = [("step 0", 0, 10**9, 1)]
-    wh.ingest(nsys(tmp_path / "base", step() * 2, ranges), nsys(tmp_path / "new", step() * 4, ranges))
-    assert set(verdicts(wh).values()) == {("slower", 2)}
+def test_noise_is_not_a_regression(house):
+    assert verdicts(house, "noisy", "noisy_again") == {"k": ("unclear", 1.15)}
 
 
-def test_noise_is_not_a_regression(wh, tmp_path):
-    base, new = ([K(ns=ns * 1000) for ns in times] for times in ([50, 150, 70, 130], [60, 180, 80, 140]))
-    wh.ingest(nsys(tmp_path / "base", base), nsys(tmp_path / "new", new))
-    assert verdicts(wh) == {"k": ("unclear", 1.15)}
-
-
-def test_replayed_times_compare_only_with_replayed_times(wh, tmp_path):
-    nsys(tmp_path / "base/t", [K(ns=50_000)])
-    ncu_raw(tmp_path / "base/r", [K(ns=100_000)])
-    wh.ingest(tmp_path / "base", ncu_raw(tmp_path / "new", [K(ns=100_000)]), nsys(tmp_path / "timed", [K(ns=50_000)]))
-    assert verdicts(wh) == {"k": ("same", 1)}
-    assert verdicts(wh, "timed") == {"k": ("unclear", None)}
-    (failure,) = wh.compare("timed", "new", fail_above=10).failures
+def test_replayed_times_compare_only_with_replayed_times(house):
+    assert verdicts(house, "timed_and_replayed", "replayed") == {"k": ("same", 1)}
+    assert verdicts(house, "timed", "replayed") == {"k": ("unclear", None)}
+    (failure,) = house.compare("timed", "replayed", fail_above=10).failures
     assert failure.rule == "incomparable"
     assert failure.message.endswith("one run has only Nsight Compute times, and the other none")
 
@@ -91,12 +113,7 @@ def test_a_limit_that_would_switch_the_gate_off_is_refused(wh, options):
         wh.compare("base", "new", **options)
 
 
-def test_a_kernel_with_several_configurations_is_named_with_all_of_them(wh, tmp_path):
-    for run, blocks, ns in (("base", (128, 256), MS), ("new", (128, 512), 2 * MS)):
-        kernels = [K(ns=ns, block=block, build=f"h{block}") for block in blocks]
-        nsys(tmp_path / run / "t", kernels)
-        triton(tmp_path / run / "log", kernels)
-    wh.ingest(tmp_path / "base", tmp_path / "new")
-    assert summary(wh.query("compare", base="base", new="new").to_dicts()) == (
+def test_a_kernel_with_several_configurations_is_named_with_all_of_them(house):
+    assert summary(house.query("compare", base="configured", new="reconfigured").to_dicts()) == (
         "k is 2.0× slower (+2 ms): config warps=4 stages=3; warps=8 stages=3 → warps=16 stages=3; warps=4 stages=3.",
     )

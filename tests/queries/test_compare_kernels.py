@@ -7,7 +7,7 @@ from statistics import stdev, variance
 import pytest
 
 import warphouse
-from helpers import K, nsys, torch_text, write
+from helpers import K, nsys, published_once, torch_text, write
 from warphouse._compare.findings import changes, summary
 from warphouse._sql.results import dicts
 
@@ -71,9 +71,10 @@ def compare(tmp_path_factory):
         for number, us in enumerate(times):
             program(root / "repeats" / build / f"{build}{number}", [mm("a", us)] * (2 + number))
     wh = warphouse.open(root / "warehouse")
-    wh.ingest(*(root / "runs").iterdir())
-    for build in REPEATS:
-        wh.ingest(*(root / "repeats" / build).iterdir(), tags={"build": build})
+    with published_once(wh):
+        wh.ingest(*(root / "runs").iterdir())
+        for build in REPEATS:
+            wh.ingest(*(root / "repeats" / build).iterdir(), tags={"build": build})
     with wh._connect() as connection:
         yield lambda base, new: dicts(connection, f"FROM compare('{base}', '{new}')")
 

@@ -5,6 +5,7 @@ from snapshots import MIB, Allocator, write_snapshot
 from traces import launch, memory, span, trace
 
 import warphouse
+from helpers import Finished, published_once
 from warphouse.errors import MissingDataError
 
 
@@ -55,8 +56,11 @@ def house(tmp_path_factory):
     traced(root / "full" / "t.json", 8500, 1, deviceProperties=[{"id": 0, "name": "G", "totalGlobalMem": 10_000}])
     trace(root / "plain" / "t.json", launch("gemm", 20, 30, 10))
     opened = warphouse.open(tmp_path_factory.mktemp("warehouse"))
-    opened.ingest(root, pattern="{name}/*", run="{name}")
-    return opened
+    with published_once(opened):
+        opened.ingest(root, pattern="{name}/*", run="{name}")
+        for run in ("moved", "again"):
+            opened.tag(run, {"side": "new"})
+    return Finished(opened)
 
 
 def held_rows(found):
@@ -105,8 +109,6 @@ def test_what_the_gate_does_not_pass(house, base, new, status, said):
 
 
 def test_repeats_are_averaged(house):
-    for run in ("moved", "again"):
-        house.tag(run, {"side": "new"})
     rows = house.query("compare_memory", base="base", new="side=new")
     assert rows["new_bytes"][0] == rows["new_bytes"][1:].sum() == (1300 + 1050) * MIB / 2
     changes = rows.filter(kind="held")["delta_bytes"].to_list()

@@ -7,7 +7,7 @@ from statistics import stdev, variance
 import pytest
 
 import warphouse
-from helpers import K, nsys, rows
+from helpers import Finished, K, nsys, published_once, rows
 
 US = 1000
 STEP_NS = 1000 * US
@@ -46,9 +46,10 @@ def held(tmp_path_factory):
         record(runs / "bare-lengths", number, [[us] * (1 + number)], marked=False)
         record(root / "sweep" / f"size{us}", number, [[us]], marked=False)
     wh = warphouse.open(root / "warehouse")
-    wh.ingest(*runs.iterdir())
-    wh.ingest(root / "sweep", pattern="size{size}/{number}.sqlite", run="sweep")
-    return wh
+    with published_once(wh):
+        wh.ingest(*runs.iterdir())
+        wh.ingest(root / "sweep", pattern="size{size}/{number}.sqlite", run="sweep")
+    return Finished(wh)
 
 
 def test_each_recording_is_a_repeat(held):

@@ -11,7 +11,7 @@ from programs import model
 from traces import launch, span, trace
 
 import warphouse
-from helpers import ROOT, K, code_blocks, ncu_raw, nsys
+from helpers import ROOT, Finished, K, code_blocks, ncu_raw, nsys, published_once
 from warphouse._compare.story import setup_sentence
 from warphouse.errors import MissingDataError, UsageError
 
@@ -60,9 +60,10 @@ def house(tmp_path_factory):
         for repeat, load in enumerate(loads):
             training(root / "builds" / build / f"{repeat}.json", load=[load] * 4)
     opened = warphouse.open(root / "warehouse")
-    opened.ingest(*named.iterdir())
-    opened.ingest(root / "builds", pattern="{build}/{repeat}.json", run="{build}-{repeat}")
-    return opened
+    with published_once(opened):
+        opened.ingest(*named.iterdir())
+        opened.ingest(root / "builds", pattern="{build}/{repeat}.json", run="{build}-{repeat}")
+    return Finished(opened)
 
 
 def by_name(house, base, new, level="step"):
@@ -227,11 +228,11 @@ def test_steps_that_hold_little_of_the_kernel_time_are_pointed_out(wh, tmp_path)
     ranges = [("step 0", 0, 100 * US, 1), ("step 1", 100 * US, 200 * US, 1)]
     in_steps = [K("a", start * US, 10 * US) for start in (10, 110)]
     after = {"most": 19, "little": 140}
-    wh.ingest(*(nsys(tmp_path / run, [*in_steps, K("b", 300 * US, us * US)], ranges) for run, us in after.items()))
+    paths = [nsys(tmp_path / run, [*in_steps, K("b", 300 * US, us * US)], ranges) for run, us in after.items()]
     graph = """CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE (start, end, deviceId, streamId, globalPid, graphId);
         INSERT INTO CUPTI_ACTIVITY_KIND_GRAPH_TRACE SELECT end, end + 70000, 0, 7, globalPid, 1
         FROM CUPTI_ACTIVITY_KIND_KERNEL LIMIT 2"""
-    wh.ingest(nsys(tmp_path / "graphs", [*in_steps, K("b", 300 * US, 140 * US)], ranges, script=graph))
+    wh.ingest(*paths, nsys(tmp_path / "graphs", [*in_steps, K("b", 300 * US, 140 * US)], ranges, script=graph))
     assert wh.query("compare_setups", base="graphs", new="graphs").rows() == []
     found = wh.compare("most", "little")
     assert found.setups.rows() == [("stepped", None, "51.3%", "12.5%")]  # 20 of 39, and 20 of 160.

@@ -4,6 +4,7 @@ import pytest
 from traces import launch, memory, span, trace
 
 import warphouse
+from helpers import Finished, published_once
 from warphouse.errors import MissingDataError
 
 US = 1000
@@ -54,10 +55,11 @@ def house(tmp_path_factory):
     looping(runs / "compiled.json", kernels=("a", "triton_poi_fused_add_0"))
     opened = warphouse.open(root / "warehouse")
     history = {"served": 1, "slow_prefill": 2}
-    opened.ingest(*(path for path in runs.iterdir() if path.stem not in history))
-    for run, commit in history.items():
-        opened.ingest(runs / f"{run}.json", tags={"commit": commit})
-    return opened
+    with published_once(opened):
+        opened.ingest(*(path for path in runs.iterdir() if path.stem not in history))
+        for run, commit in history.items():
+            opened.ingest(runs / f"{run}.json", tags={"commit": commit})
+    return Finished(opened)
 
 
 def wall(found):

@@ -6,7 +6,7 @@ import pytest
 from served import US, generation, iteration, ranged, server
 
 import warphouse
-from helpers import K, rows
+from helpers import Finished, K, rows
 from warphouse.errors import MissingDataError
 
 MS = 1000 * US
@@ -36,7 +36,7 @@ def house(tmp_path_factory):
         ranged(root / f"repeats/{name}.json", [prefill] * prefills + [decode] * 6, start_ns=prefills * 10 * MS)
     opened = warphouse.open(tmp_path_factory.mktemp("kinds"))
     opened.ingest(*root.iterdir())
-    return opened
+    return Finished(opened)
 
 
 def findings(house, run, **parameters):

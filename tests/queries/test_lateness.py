@@ -4,6 +4,7 @@ import pytest
 from simulated_jobs import CAUSES, Job
 
 import warphouse
+from helpers import Finished
 
 JOBS = {cause: Job(1, cause, shape=(2, 3, 2)) for cause in CAUSES}
 
@@ -16,7 +17,7 @@ def jobs(tmp_path_factory):
     Job(1, "sleep", shape=(3, 1, 1), sleep_us=60_000).write(root / "only stages")
     opened = warphouse.open(tmp_path_factory.mktemp("warehouse"))
     opened.ingest(*root.iterdir())
-    return opened
+    return Finished(opened)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import warphouse
-from helpers import K, nsys
+from helpers import Finished, K, nsys
 from warphouse._sql import results
 from warphouse.errors import MissingDataError
 
@@ -25,7 +25,7 @@ def house(tmp_path_factory):
         nsys(root / f"in/untimed/{run}.sqlite", [], ranges=[(run, 0, 10, 1)])
     opened = warphouse.open(root / "warehouse")
     opened.ingest(root / "in", pattern="{group}/{run}.sqlite")
-    return opened
+    return Finished(opened)
 
 
 def ranked(run):

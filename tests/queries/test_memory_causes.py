@@ -5,6 +5,7 @@ from allocating_programs import MB, Program, layer, leaking, line
 from traces import memory, span, trace
 
 import warphouse
+from helpers import Finished
 
 
 def healthy():
@@ -168,7 +169,7 @@ def played(tmp_path_factory):
     traced(root / "traced" / "t.json")
     wh = warphouse.open(tmp_path_factory.mktemp("played"))
     wh.ingest(*root.iterdir())
-    return wh
+    return Finished(wh)
 
 
 @pytest.mark.parametrize(

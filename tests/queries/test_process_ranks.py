@@ -8,7 +8,7 @@ import pytest
 from traces import ALL_REDUCE, launch, span, trace
 
 import warphouse
-from helpers import K, nsys, rows
+from helpers import Finished, K, nsys, rows
 from warphouse._report.timeline import fetch_timeline
 
 SEND_RECV = "ncclDevKernel_SendRecv"
@@ -108,7 +108,7 @@ def jobs(tmp_path_factory):
         write(root)
     opened = warphouse.open(tmp_path_factory.mktemp("warehouse"))
     opened.ingest(*root.iterdir())
-    return opened
+    return Finished(opened)
 
 
 @pytest.fixture(scope="module")

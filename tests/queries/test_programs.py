@@ -3,7 +3,7 @@
 import pytest
 
 import warphouse
-from helpers import K, nsys
+from helpers import Finished, K, nsys
 
 US = 1000
 
@@ -22,7 +22,7 @@ def house(tmp_path_factory):
     nsys(root / "late" / "t", [K(f"k{start}", start * US, 10 * US) for start in starts_us])
     opened = warphouse.open(root / "warehouse")
     opened.ingest(root / "phases", root / "late")
-    return opened
+    return Finished(opened)
 
 
 def test_a_sequence_ends_with_its_phase_and_keeps_to_its_stream(house):

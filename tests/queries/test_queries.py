@@ -17,7 +17,7 @@ import pytest
 import small_runs
 
 import warphouse
-from helpers import ROOT, K, code_blocks, torch, write
+from helpers import ROOT, Finished, K, code_blocks, published_once, torch, write
 from warphouse._sql.results import dicts
 from warphouse.errors import MissingDataError, UsageError
 from warphouse.queries._library import call, definitions, prepare
@@ -33,8 +33,9 @@ STAND_INS = {
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
     opened = warphouse.open(tmp_path_factory.mktemp("small"))
-    small_runs.load(opened, tmp_path_factory.mktemp("runs"))
-    return opened
+    with published_once(opened):
+        small_runs.load(opened, tmp_path_factory.mktemp("runs"))
+    return Finished(opened)
 
 
 def read_expected(path):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import warphouse
-from helpers import listing_text, write
+from helpers import Finished, listing_text, write
 from warphouse.errors import UsageError
 
 LOOP = ["LDG.E R0, [R2]", "FADD R1, R1, R0", "IADD3 R2, R2, 0x4, RZ", "ISETP.NE.AND P0, PT, R2, R3, PT"]
@@ -26,7 +26,7 @@ def builds(tmp_path_factory):
     root = tmp_path_factory.mktemp("builds")
     opened = warphouse.open(root / "warehouse")
     opened.ingest(*(write(root / f"{run}.sass", listing_text("total", code)) for run, code in BUILDS.items()))
-    return opened
+    return Finished(opened)
 
 
 @pytest.mark.parametrize(

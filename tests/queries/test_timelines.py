@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 import warphouse
-from helpers import K, nsys, rows
+from helpers import Finished, K, nsys, rows
 
 TICK = 10_000
 PROCESS = 1 << 48 | 42 << 24
@@ -57,7 +57,7 @@ def wh(tmp_path_factory):
     ranges = [(f"step {number}", start, end, 1) for number, (start, end) in enumerate(STEPS)]
     wh = warphouse.open(tmp_path_factory.mktemp("warehouse"))
     wh.ingest(nsys(tmp_path_factory.mktemp("files") / "t.sqlite", kernels, ranges, script=script), run="r")
-    return wh
+    return Finished(wh)
 
 
 def test_time_breakdown_counts_each_tick_once(wh):

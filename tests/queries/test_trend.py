@@ -9,7 +9,7 @@ import pytest
 from programs import span, trace
 
 import warphouse
-from helpers import K, nsys
+from helpers import Finished, K, nsys, published_once
 from warphouse._compare.trends import gate
 from warphouse._sql.results import dicts
 from warphouse.errors import UsageError
@@ -43,9 +43,12 @@ def nightly(tmp_path_factory):
             at = end
         trace(root / "runs" / f"{build}-{commit}" / str(repeat) / "t.json", kernels, ranges, events)
     opened = warphouse.open(root / "warehouse")
-    opened.ingest(root / "runs", pattern="{build}-{commit}/{repeat}/*", run="{commit}-{repeat}", tags={"job": "train"})
-    opened.ingest(nsys(root / "once.sqlite", [K("gemm", ns=70)]), tags={"commit": "b2", "build": 11})
-    return opened
+    with published_once(opened):
+        opened.ingest(
+            root / "runs", pattern="{build}-{commit}/{repeat}/*", run="{commit}-{repeat}", tags={"job": "train"}
+        )
+        opened.ingest(nsys(root / "once.sqlite", [K("gemm", ns=70)]), tags={"commit": "b2", "build": 11})
+    return Finished(opened)
 
 
 @pytest.fixture(scope="module")

@@ -5,6 +5,7 @@ from small_runs import loading
 from traces import ALL_REDUCE, collective, launch, span, trace
 
 import warphouse
+from helpers import Finished
 from warphouse.errors import MissingDataError, UsageError
 
 
@@ -85,7 +86,7 @@ def wh(tmp_path_factory):
     trace(root / "rare" / "t.json", steps(1000, rare_copy, count=12))
     opened = warphouse.open(tmp_path_factory.mktemp("warehouse"))
     opened.ingest(*root.iterdir())
-    return opened
+    return Finished(opened)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from traces import launch, span, trace
 
 import warphouse
+from helpers import Finished
 from warphouse._report import opening
 from warphouse._report.costs import cost_tree
 from warphouse._report.sections import Section
@@ -34,7 +35,8 @@ def pages(tmp_path_factory):
     host_bound(root / "runs/after", 150)
     opened = warphouse.open(root / "warehouse")
     opened.ingest(*(root / "runs").iterdir(), tags={"gpu": "Tagged GPU"})
-    return cache(lambda *names: opened.report(*names, output=root / f"{len(names)}.html"))
+    house = Finished(opened)
+    return cache(lambda *names: house.report(*names, output=root / f"{len(names)}.html"))
 
 
 def follow(page, words):

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from traces import ALL_REDUCE, collective, launch, span, trace
 
 import warphouse
-from helpers import HOSTILE
+from helpers import HOSTILE, Finished
 from warphouse._report.ranks import communication_by_rank
 
 
@@ -39,7 +39,8 @@ def pages(tmp_path_factory):
         trace(runs / name / "t.json", events, deviceProperties=[{"id": 0, "name": gpu}])
     opened = warphouse.open(root / "warehouse")
     opened.ingest(*runs.iterdir())
-    return lambda *names: opened.report(*names, output=root / f"{names[-1]}.html")
+    house = Finished(opened)
+    return lambda *names: house.report(*names, output=root / f"{names[-1]}.html")
 
 
 def cells(rows):

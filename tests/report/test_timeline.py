@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import warphouse
-from helpers import HOSTILE, K, torch_text, write
+from helpers import HOSTILE, Finished, K, torch_text, write
 from warphouse._report import timeline
 from warphouse._report.sections import run_query
 
@@ -56,7 +56,7 @@ def house(tmp_path_factory):
     write(folder / "generation" / "t.json", generation())
     opened = warphouse.open(folder / "warehouse")
     opened.ingest(folder / "one", folder / "ranks", folder / "batched", folder / "generation")
-    return opened
+    return Finished(opened)
 
 
 @pytest.fixture(scope="module")

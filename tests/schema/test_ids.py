@@ -8,7 +8,7 @@ import duckdb
 import pytest
 
 import warphouse
-from helpers import EXAMPLES, ROOT, column, rows
+from helpers import EXAMPLES, ROOT, Finished, column, rows
 from warphouse._mcp import answers
 from warphouse._pipeline.source_ids import Identity, SourceIds
 from warphouse._store.log import Source
@@ -25,7 +25,7 @@ TRACE = EXAMPLES / "two-ranks/rank0.json.gz"
 def house(tmp_path_factory):
     opened = warphouse.open(tmp_path_factory.mktemp("ids") / "warehouse")
     opened.ingest(EXAMPLES / "layer-baseline", EXAMPLES / "two-ranks")
-    return opened
+    return Finished(opened)
 
 
 def as_javascript(text):

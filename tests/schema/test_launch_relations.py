@@ -6,7 +6,7 @@ import pytest
 import small_runs
 
 import warphouse
-from helpers import K, column, nsys, rows, torch, triton
+from helpers import Finished, K, column, nsys, published_once, rows, torch, triton
 
 PER_LAUNCH = ["launch_features", "launch_metrics", "launch_inputs", "launch_instructions", "launch_rules"]
 
@@ -30,11 +30,12 @@ def small(tmp_path_factory):
     for write in (small_runs.timeline, small_runs.shaped, small_runs.job, small_runs.advised, tiled):
         (root / write.__name__).mkdir()
         write(root / write.__name__)
-    wh.ingest(*root.iterdir(), tags={"team": "a"})
-    for size in (1, 2):
-        torch(root / "sweep" / f"{size}.json", [K("gemm", ns=512 * size)])
-    wh.ingest(root / "sweep", pattern="{size}.json", tags={"team": "b"})
-    return wh
+    with published_once(wh):
+        wh.ingest(*root.iterdir(), tags={"team": "a"})
+        for size in (1, 2):
+            torch(root / "sweep" / f"{size}.json", [K("gemm", ns=512 * size)])
+        wh.ingest(root / "sweep", pattern="{size}.json", tags={"team": "b"})
+    return Finished(wh)
 
 
 def test_runs_counts_each_launch_once_and_leaves_out_the_warm_up(small):

@@ -6,7 +6,7 @@ from shaped_traces import Call, shaped_trace
 from small_runs import beyond_peak, miscounted
 
 import warphouse
-from helpers import CAPTURES, column, rows, unpacked, write
+from helpers import CAPTURES, Finished, column, rows, unpacked, write
 
 HALF, FP8, FP4 = "c10::Half", "c10::Float8_e4m3fn", "c10::Float4_e2m1fn_x2"
 AS_FP32, AS_BF16, AS_FP8 = 6, 15, 24  # How a trace gives the type of a result.
@@ -139,7 +139,7 @@ def rates(tmp_path_factory):
         shaped_trace(root / f"gpu{number:02}" / "trace.json", [call], gpu=gpu, sm_count=sm_count)
     opened = warphouse.open(tmp_path_factory.mktemp("warehouse"))
     opened.ingest(*root.iterdir())
-    return opened
+    return Finished(opened)
 
 
 def test_flops_agree_with_pytorch_own_counter(rates):
