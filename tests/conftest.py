@@ -29,6 +29,10 @@ settings.load_profile("seeded")
 gc.set_threshold(1_000_000)  # As the command does. Each full collection walks every library that any test imported.
 
 
+def two_workers():
+    return patch.dict(os.environ, WARPHOUSE_WORKERS="2")
+
+
 def pytest_configure(config):
     """Prepares what collection, xdist's workers and every subprocess share."""
     if hasattr(config, "workerinput"):
@@ -38,6 +42,7 @@ def pytest_configure(config):
     os.environ["XDG_CACHE_HOME"] = cache.name
     os.environ.pop("WARPHOUSE_PATH", None)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its threads spin at each import of numpy.
+    os.environ["WARPHOUSE_WORKERS"] = "1"  # xdist keeps the cores busy, and more threads cost half as much again.
     keep_between_sessions(Path(cache.name))
     # Where Python writes no bytecode, as in many containers, each subprocess would compile all that it imports.
     for package in ("warphouse", "ingest", "queries", "schema"):
@@ -56,6 +61,13 @@ def keep_between_sessions(cache):
 @pytest.fixture(scope="session", autouse=True)
 def finished_warehouses_lend_connections():
     with patch.object(catalog, "_open", lending.open_or_borrow):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    """Only a loss of power would tell. The tests of crashes run their own processes, which do wait."""
+    with patch.object(os, "fsync", lambda descriptor: None):
         yield
 
 
@@ -81,9 +93,10 @@ def all_examples(examples):
         if not (folder / "loaded").exists():
             shutil.copytree(examples._backend.location, folder / "warehouse", dirs_exist_ok=True)
             programs = [EXAMPLES / name for name in ("out-of-memory", "two-ranks", "vit-eager")]
-            warphouse.open(folder / "warehouse").ingest(*EXAMPLES.glob("llama-*"), *programs)
+            with two_workers():
+                warphouse.open(folder / "warehouse").ingest(*EXAMPLES.glob("llama-*"), *programs)
             (folder / "loaded").touch()
-    return Finished(warphouse.open(folder / "warehouse"))
+    return Finished(warphouse.open(folder / "warehouse"), threads=2)
 
 
 @pytest.fixture(scope="session")
@@ -95,11 +108,18 @@ def examples():
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "loaded").exists():
-            with published_once(opened):
+            with two_workers(), published_once(opened):
                 opened.ingest(EXAMPLES / "layer-baseline", EXAMPLES / "layer-candidate")
                 opened.ingest(EXAMPLES / "sampling", pattern="*/bsz{bsz}/{method}.*")
             (folder / "loaded").touch()
-    return Finished(opened)
+    return Finished(opened, threads=2)
+
+
+@pytest.fixture
+def several_workers():
+    """For a test of what reading, deriving and writing do side by side."""
+    with two_workers():
+        yield
 
 
 @pytest.fixture

@@ -29,11 +29,14 @@ def unpacked(path):
 
 
 class Finished(Warehouse):
-    """A warehouse that its tests only read. Connections to it in this process share one open database."""
+    """A warehouse that its tests only read. Connections to it in this process share one open database.
 
-    def __init__(self, wh):
+    On a few rows, more than one thread only adds work.
+    """
+
+    def __init__(self, wh, threads=1):
         super().__init__(wh._backend.location)
-        self._lender = Lender(self)
+        self._lender = Lender(self, threads)
 
 
 def rows(wh, sql, **parameters):
@@ -252,6 +255,7 @@ def derive_little():
     """Builds only the first derivation. That is enough for a test of storage, and several times as quick."""
     from warphouse._derive import building, registry
 
+    registry.macros_called()  # It is cached, and later tests need the macros of every derivation.
     few = registry.DERIVATIONS[:1]
     registry.versioned_names.cache_clear()
     try:

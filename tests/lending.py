@@ -10,13 +10,14 @@ import weakref
 import duckdb
 
 from warphouse._sql import catalog
+from warphouse._system.parallel import worker_count
 
 _open_anew = catalog._open
 _lenders = weakref.WeakValueDictionary()
-# Takes back what the last borrower changed for all cursors. More threads only add work on so few rows.
+# Takes back what the last borrower changed for all cursors.
 _AS_NEW = f"""USE {catalog.ATTACHED};
     DETACH memory; ATTACH ':memory:' AS memory;
-    RESET memory_limit; SET threads = 1; SET parquet_metadata_cache = true"""
+    RESET memory_limit; SET parquet_metadata_cache = true"""
 
 
 def _is_open(connection):
@@ -30,8 +31,8 @@ def _is_open(connection):
 class Lender:
     """Answers `open_or_borrow` for its warehouse, for as long as something refers to it."""
 
-    def __init__(self, wh):
-        self._log = wh._log()
+    def __init__(self, wh, threads):
+        self._log, self._threads = wh._log(), threads
         self._version = self._log.head_version()
         self._database = _open_anew(wh._backend, None)
         self._lent, self._lock = weakref.WeakSet(), threading.Lock()
@@ -45,11 +46,15 @@ class Lender:
                 return None
             connection = self._database.cursor()
             self._lent = weakref.WeakSet([connection])
-        connection.execute(_AS_NEW)
+        connection.execute(f"{_AS_NEW}; SET threads = {self._threads}")
         return connection
 
 
 def open_or_borrow(backend, version):
-    """Stands in for `catalog._open`."""
+    """Stands in for `catalog._open`. Queries keep to WARPHOUSE_WORKERS too, since on a few rows threads only add work."""
     lender = _lenders.get(backend.location) if version is None else None
-    return (lender and lender.lend()) or _open_anew(backend, version)
+    if borrowed := lender and lender.lend():
+        return borrowed
+    connection = _open_anew(backend, version)
+    connection.execute(f"SET threads = {worker_count()}")
+    return connection

@@ -1,8 +1,10 @@
 """Inductor's kernels, PyTorch's annotations, and activation checkpointing."""
 
+import pytest
 from traces import launch, memory, span, trace
 
-from helpers import column
+import warphouse
+from helpers import Finished, column
 
 FUSED = {
     "triton_poi_fused__to_copy_add_view_14": ["_to_copy", "add", "view"],
@@ -15,19 +17,36 @@ FUSED = {
 }
 
 
-def test_fused_operators_and_annotations(wh, run):
+@pytest.fixture(scope="module")
+def house(tmp_path_factory):
+    """Each scenario is a run, with the name of the function that writes it."""
+    root = tmp_path_factory.mktemp("scenarios")
+    for scenario in (fused, recomputed, with_lines):
+        scenario(root / scenario.__name__)
+    opened = warphouse.open(tmp_path_factory.mktemp("warehouse"))
+    opened.ingest(*root.iterdir())
+    return Finished(opened)
+
+
+def fused(run):
     events = [span("user_annotation", "## forward ##", 0, 900), span("cpu_op", "CompiledFunction", 100, 700)]
     events += [span("user_annotation", "## Call CompiledFxGraph abc ##", 105, 600), memory(106, 512, 1, 512)]
     for at, name in enumerate(FUSED):
         events += launch(name, 10 + 100 * at, 20 + 100 * at, 5)
-    wh.ingest(trace(run / "a.json", events))
-    assert column(wh, "SELECT fused_operators FROM launches ORDER BY start_ns") == list(FUSED.values())
-    assert column(wh, "SELECT operator_name FROM launches ORDER BY start_ns") == [None] + ["CompiledFunction"] * 6
-    assert column(wh, "SELECT name FROM operators") == ["CompiledFunction"]
-    assert column(wh, "SELECT DISTINCT operator_name FROM memory_peak('a')") == ["CompiledFunction"]
+    trace(run / "a.json", events)
 
 
-def test_a_recomputed_module_keeps_its_path_although_numbers_clash(wh, run):
+def test_fused_operators_and_annotations(house):
+    assert column(house, "SELECT fused_operators FROM launches WHERE run = 'fused' ORDER BY start_ns") == list(
+        FUSED.values()
+    )
+    operators = column(house, "SELECT operator_name FROM launches WHERE run = 'fused' ORDER BY start_ns")
+    assert operators == [None] + ["CompiledFunction"] * 6
+    assert column(house, "SELECT name FROM operators WHERE run = 'fused'") == ["CompiledFunction"]
+    assert column(house, "SELECT DISTINCT operator_name FROM memory_peak('fused')") == ["CompiledFunction"]
+
+
+def recomputed(run):
     def numbered(name, start, length, forward_thread, thread=2):
         return span("cpu_op", name, start, length, {"Sequence number": 0, "Fwd thread id": forward_thread}, thread)
 
@@ -44,16 +63,22 @@ def test_a_recomputed_module_keeps_its_path_although_numbers_clash(wh, run):
     for name, time in (("again", 432), ("gradient", 612)):
         call, kernel = launch(name, time, time + 5, 10)
         events += [call | {"tid": 2}, kernel]
-    wh.ingest(trace(run / "a.json", events))
-    assert column(wh, "SELECT module_path FROM launches") == [["Net_0", "Linear_0"]] * 3
+    trace(run / "a.json", events)
 
 
-def test_a_compiled_kernel_has_its_lines_of_the_model(wh, run):
+def test_a_recomputed_module_keeps_its_path_although_numbers_clash(house):
+    assert column(house, "SELECT module_path FROM launches WHERE run = 'recomputed'") == [["Net_0", "Linear_0"]] * 3
+
+
+def with_lines(run):
     outer, inner = (
         '  File "net.py", line 7, in forward\n    y = self.norm(x)\n',
         '  File "/lib/torch/nn.py", line 2, in f\n',
     )
     stack = [outer + inner, outer, outer + '  File "net.py", line 30, in gate\n    x.sigmoid()\n']
-    wh.ingest(trace(run / "a.json", [*launch("fused", 1, 5, 5, {"stack": stack}), *launch("gemm", 3, 11, 5)]))
-    found = wh.sql("SELECT kernel_name, m.python_line FROM launches JOIN model_lines AS m USING (run, record_id)")
+    trace(run / "a.json", [*launch("fused", 1, 5, 5, {"stack": stack}), *launch("gemm", 3, 11, 5)])
+
+
+def test_a_compiled_kernel_has_its_lines_of_the_model(house):
+    found = house.sql("SELECT kernel_name, m.python_line FROM launches JOIN model_lines AS m USING (run, record_id)")
     assert sorted(found.rows()) == [("fused", "net.py(30): gate"), ("fused", "net.py(7): forward")]

@@ -51,6 +51,7 @@ def copy(joined, tmp_path):
     return wh
 
 
+@pytest.mark.usefixtures("several_workers")
 def test_another_rank_leaves_the_other_ranks_and_runs_alone(wh, run, tmp_path, built):
     def add(rank):
         torch(run / f"rank{rank}.json", [K(ns=1000 + rank)], rank=rank)
@@ -83,6 +84,7 @@ def test_a_corrupt_derived_file_is_named_and_repaired(copy):
     assert (copy.verify(), len(rows(copy, JOINED))) == ([], 2)
 
 
+@pytest.mark.usefixtures("several_workers")
 def test_a_changed_rule_reaches_stored_data_and_rebuilds_only_what_reads_it(copy, tmp_path, monkeypatch, built):
     rules = shutil.copytree(registry.RULES, tmp_path / "rules")
     changed = rules / "kernels" / "identified_names.sql"
@@ -111,6 +113,7 @@ def test_an_older_snapshot_gets_its_own_derivations(copy):
     assert len(rows(copy, JOINED)) == 1
 
 
+@pytest.mark.usefixtures("few_derivations")
 def test_a_column_that_a_file_lacks_is_null_and_one_that_it_adds_is_kept(wh, tmp_path):
     wh.ingest(nsys(tmp_path / "old.sqlite", [K()]))
 
@@ -174,6 +177,7 @@ def test_a_trace_with_copies_and_no_kernel_is_a_capture(wh, run):
     assert rows(wh, "SELECT shows_work FROM _captures") == [(True,)]
 
 
+@pytest.mark.usefixtures("several_workers")
 def test_a_killed_build_keeps_its_finished_batches_and_says_how_far_it_is(copy, monkeypatch, built, caplog):
     shutil.rmtree(copy._backend.url("derived"))
     monkeypatch.setattr(units, "_BATCH_UNITS", 1)
@@ -195,6 +199,7 @@ def test_a_killed_build_keeps_its_finished_batches_and_says_how_far_it_is(copy, 
     assert (names[:2], "totals" in names) == (["captures", "counters"], False)
 
 
+@pytest.mark.usefixtures("several_workers")
 def test_each_derivation_reads_only_what_it_declares(wh, monkeypatch):
     """Derivations run side by side, so one must not rely on what another has put into their shared schema."""
     numbers = itertools.count()

@@ -169,6 +169,7 @@ MEBIBYTE = zstandard.compress(b"x" * (1 << 20))
 LOG = triton_text([K()]).encode()
 
 
+@pytest.mark.usefixtures("several_workers")
 def test_limits_refuse_quickly_in_little_memory(tmp_path):
     cases = [
         (zstandard.compress(LOG) + MEBIBYTE * 50_000, "WARPHOUSE_MAX_BYTES"),

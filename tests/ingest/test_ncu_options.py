@@ -2,7 +2,8 @@
 
 import pytest
 
-from helpers import METRIC_HEADER, NCU_HEADER, K, details_text, ncu_raw, quoted, read_alone, rows, write
+import warphouse
+from helpers import METRIC_HEADER, NCU_HEADER, Finished, K, details_text, ncu_raw, quoted, read_alone, rows, write
 
 DURATION = "gpu__time_duration.sum"
 LAUNCH = ["0", "7", "k", "7", "(128, 1, 1)", "(1, 1, 1)", "0", "9.0"]
@@ -89,33 +90,51 @@ def test_a_summary_whose_rows_run_together(run):
     assert found["problems"] == []
 
 
-def test_the_summary_page_of_the_gui(wh, run):
+@pytest.fixture(scope="module")
+def house(tmp_path_factory):
+    """Each scenario is a run, with the name of the function that writes it."""
+    root = tmp_path_factory.mktemp("scenarios")
+    for scenario in (gui_summary, two_exports, architectures):
+        scenario(root / scenario.__name__)
+    opened = warphouse.open(tmp_path_factory.mktemp("warehouse"))
+    opened.ingest(*root.iterdir())
+    return Finished(opened)
+
+
+def gui_summary(run):
     text = (
         "\ufeffID,Estimated Speedup [%],Function Name,Demangled Name,Duration [us],Compute Throughput [%],"
         "Memory Throughput [%],# Registers [register/thread],Grid Size,Block Size [block]\n"
         '0,0.00,blur,blur..,"12,50","40,10","70,20",24,"   32,   16,    1","   16,   16,    1"\n'
         '1,0.00,edge,edge(int),"1.310,25","90,00","15,50",40," 2048,    1,    1","  256,    1,    1"\n'
     )
-    wh.ingest(write(run / "summary.csv", text))
+    write(run / "summary.csv", text)
+
+
+def test_the_summary_page_of_the_gui(house):
     columns = "kernel_name, duration_ns, registers, compute_pct, memory_pct"
-    assert rows(wh, f"SELECT {columns} FROM launch_counters ORDER BY kernel_name") == [
+    assert rows(house, f"SELECT {columns} FROM launch_counters WHERE run = 'gui_summary' ORDER BY kernel_name") == [
         ("blur", 12_500, 24, 40.1, 70.2),
         ("edge(int)", 1_310_250, 40, 90, 15.5),
     ]
-    assert rows(wh, "SELECT grid FROM launches ORDER BY seq") == [([32, 16, 1],), ([2048, 1, 1],)]
+    grids = rows(house, "SELECT grid FROM launches WHERE run = 'gui_summary' ORDER BY seq")
+    assert grids == [([32, 16, 1],), ([2048, 1, 1],)]
 
 
-def test_a_common_counter_takes_its_first_choice_of_metric_and_then_the_more_exact_export(wh, run):
+def two_exports(run):
     occupancy = "sm__warps_active.avg.pct_of_peak_sustained_active"
     first, second = (f"{unit}_throughput.avg.pct_of_peak_sustained_elapsed" for unit in ("gpu__dram", "dram_"))
     ncu_raw(run / "raw", [K(ns=1000, metrics={occupancy: 50.1234, second: 20.5})])
     printed = [("gpu__time_duration.sum", "ns", 1000), (occupancy, "%", 50.12), (first, "%", 30.5)]
     write(run / "details", details_text(printed))
-    wh.ingest(run)
-    assert rows(wh, "SELECT occupancy_pct, dram_pct FROM launch_counters") == [(50.1234, 30.5)]
 
 
-def test_counters_that_differ_between_architectures(wh, run):
+def test_a_common_counter_takes_its_first_choice_of_metric_and_then_the_more_exact_export(house):
+    found = rows(house, "SELECT occupancy_pct, dram_pct FROM launch_counters WHERE run = 'two_exports'")
+    assert found == [(50.1234, 30.5)]
+
+
+def architectures(run):
     executed = "smsp__sass_thread_inst_executed_op_{}_pred_on.sum".format
     hardware = {
         "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum": 10,
@@ -129,8 +148,13 @@ def test_counters_that_differ_between_architectures(wh, run):
         "no_accesses": hardware | {"memory_l1_wavefronts_shared": 0, "memory_l1_wavefronts_shared_ideal": 0},
         "no_shared": hardware | no_shared,
     }
-    wh.ingest(ncu_raw(run / "raw", [K(name, ns=1000, metrics=each) for name, each in kernels.items()]), run="r")
-    assert rows(wh, "SELECT kernel_name, tensor_pct FROM launch_counters WHERE tensor_pct > 0") == [("ada", 35)]
-    assert rows(wh, "SELECT flops_per_s FROM roofline('r')") == [(pytest.approx((2 + 40 + 200 + 2000) * 1e6),)]
-    conflicts = dict(rows(wh, "SELECT kernel_name, bank_conflict_pct FROM memory_access('r')"))
+    ncu_raw(run / "raw", [K(name, ns=1000, metrics=each) for name, each in kernels.items()])
+
+
+def test_counters_that_differ_between_architectures(house):
+    assert rows(house, "SELECT kernel_name, tensor_pct FROM launch_counters WHERE tensor_pct > 0") == [("ada", 35)]
+    assert rows(house, "SELECT flops_per_s FROM roofline('architectures')") == [
+        (pytest.approx((2 + 40 + 200 + 2000) * 1e6),)
+    ]
+    conflicts = dict(rows(house, "SELECT kernel_name, bank_conflict_pct FROM memory_access('architectures')"))
     assert [conflicts[name] for name in ("conflicts", "no_accesses", "no_shared")] == [25, None, None]

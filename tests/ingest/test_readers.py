@@ -145,6 +145,7 @@ def test_triton(examples):
     }
 
 
+@pytest.mark.usefixtures("no_derivations")
 def test_tensor_statistics_and_unknown_fields_are_kept(wh, run):
     tensor = {"type": "tensor", "shape": [2], "mean": 0.5, "min": float("-inf"), "novel": [1], "data_ptr": "0x10"}
     wh.ingest(triton(run / "log", [K(args={"it's": tensor, "n": {"type": "int", "value": 2**63}})]))

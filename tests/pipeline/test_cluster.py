@@ -81,6 +81,7 @@ def test_the_cluster_gives_what_one_machine_does_although_a_worker_dies(cluster,
     assert printed == [{"run": run} | row for run in RUNS for row in wh.query("top_kernels", run=run).to_dicts()]
 
 
+@pytest.mark.usefixtures("no_derivations")
 def test_the_cluster_reads_a_folder_as_one_source(cluster, wh, run, install):
     install(folder_reader.Columns)
     write(run / "names.txt", "a\n")

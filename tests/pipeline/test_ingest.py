@@ -123,6 +123,7 @@ def test_a_growing_log_is_read_to_its_size_at_open(wh, run):
     assert column(wh, "SELECT count(*) FROM launch_records") == [1]
 
 
+@pytest.mark.usefixtures("several_workers")
 def test_small_parts_and_windows_on_several_processes_give_the_same_rows(examples, wh, monkeypatch):
     from warphouse._pipeline import ingesting
 

@@ -64,6 +64,7 @@ def test_refusals_change_nothing(wh, run):
     assert wh._log().head_version() == before
 
 
+@pytest.mark.usefixtures("few_derivations")
 def test_later_ingests_keep_what_tag_did(wh, run):
     program(run / "a.json", rank=0)
     write(run / "warphouse.json", '{"tags": {"step_pattern": "tock", "dirty": "true"}}')

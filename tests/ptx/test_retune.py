@@ -6,7 +6,7 @@ import json
 import msgspec
 import pytest
 
-from helpers import EXAMPLES, column, rows, write
+from helpers import EXAMPLES, column, published_once, rows, write
 from warphouse._ptx.job import transform
 from warphouse._ptx.module import Module
 from warphouse._ptx.recipes import Recipe, read_recipes
@@ -156,7 +156,8 @@ def test_a_compilation_is_retuned_and_compared_in_sql(cli, wh, tmp_path):
     wh.ingest(EXAMPLES / "layer-baseline" / "triton.ndjson.zst")
     (digest,) = column(wh, "SELECT compilation_hash FROM compilations WHERE kernel_name = 'attention_fwd'")
     recipes = recipe(tmp_path / "r.json", "attention_fwd", capped={"registers": 32}, same={})
-    assert cli("retune", digest[:8], "--recipe", recipes, "--out", "job").returncode == 0
+    with published_once(wh):
+        assert cli("retune", digest[:8], "--recipe", recipes, "--out", "job").returncode == 0
     capped, same = json.loads((tmp_path / "job/receipt.json").read_text())["kernels"]
     assert (capped["effect"], same["effect"], capped["registers"]) == ("changed", "no effect", 32)
     assert capped["cubin_sha256"] == hashlib.sha256((tmp_path / "job/capped.cubin").read_bytes()).hexdigest()

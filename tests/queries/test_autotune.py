@@ -1,9 +1,23 @@
 """What `autotune` says of each candidate besides its trials."""
 
-from helpers import K, nsys, triton
+import pytest
+
+import warphouse
+from helpers import Finished, K, nsys, triton
 
 
-def test_a_candidate_has_only_the_times_of_its_own_problem_size(wh, run):
+@pytest.fixture(scope="module")
+def house(tmp_path_factory):
+    """Each scenario is a run, with the name of the function that writes it."""
+    root = tmp_path_factory.mktemp("scenarios")
+    for scenario in (untimed_trials, timed_trials):
+        scenario(root / scenario.__name__)
+    opened = warphouse.open(tmp_path_factory.mktemp("warehouse"))
+    opened.ingest(*root.iterdir())
+    return Finished(opened)
+
+
+def untimed_trials(run):
     def launch(build, size, **fields):
         return K(build=build, args={"n": {"type": "int", "value": size}}, **fields)
 
@@ -13,8 +27,12 @@ def test_a_candidate_has_only_the_times_of_its_own_problem_size(wh, run):
     ]
     triton(run / "log", [*rounds[0], *rounds[1]])
     nsys(run / "timeline", [K(ns=100, registers=40), K(ns=900, registers=40)])
-    wh.ingest(run)
-    found = wh.query("autotune", run="run").select("problem_size", "median_ns", "registers", "spill_instructions")
+
+
+def test_a_candidate_has_only_the_times_of_its_own_problem_size(house):
+    found = house.query("autotune", run="untimed_trials").select(
+        "problem_size", "median_ns", "registers", "spill_instructions"
+    )
     assert found.rows() == [
         ("n=10", None, None, None),
         ("n=10", 100, 40, None),
@@ -23,7 +41,7 @@ def test_a_candidate_has_only_the_times_of_its_own_problem_size(wh, run):
     ]
 
 
-def test_a_timeline_with_other_numbers_of_trials_times_each_candidate(wh, run):
+def timed_trials(run):
     logged, timed = [], []
     for size, slow_ns, fast_ns in ((10, 300, 100), (20, 2000, 900)):
         arguments = {"n": {"type": "int", "value": size}}
@@ -32,6 +50,8 @@ def test_a_timeline_with_other_numbers_of_trials_times_each_candidate(wh, run):
         timed += [K(ns=slow_ns, block=64, grid=size, registers=90)] * 4 + [K(ns=fast_ns, grid=size, registers=40)] * 7
     triton(run / "log", logged)
     nsys(run / "timeline", timed)
-    wh.ingest(run)
-    found = wh.query("autotune", run="run").select("median_ns", "registers")
+
+
+def test_a_timeline_with_other_numbers_of_trials_times_each_candidate(house):
+    found = house.query("autotune", run="timed_trials").select("median_ns", "registers")
     assert found.rows() == [(300, 90), (100, 40), (2000, 90), (900, 40)]

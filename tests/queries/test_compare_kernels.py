@@ -7,7 +7,7 @@ from statistics import stdev, variance
 import pytest
 
 import warphouse
-from helpers import K, nsys, published_once, torch_text, write
+from helpers import Finished, K, nsys, published_once, torch_text, write
 from warphouse._compare.findings import changes, summary
 from warphouse._sql.results import dicts
 
@@ -63,19 +63,26 @@ REPEATS = {"old": (143, 204, 266), "new": (164, 225, 286), "tight": (400, 402, 4
 
 
 @pytest.fixture(scope="module")
-def compare(tmp_path_factory):
+def house(tmp_path_factory):
     root = tmp_path_factory.mktemp("programs")
     for run, options in RUNS.items():
         program(root / "runs" / run, **options)
     for build, times in REPEATS.items():
         for number, us in enumerate(times):
             program(root / "repeats" / build / f"{build}{number}", [mm("a", us)] * (2 + number))
+    write_overlapping(root / "runs")
+    write_without_steps(root / "runs")
     wh = warphouse.open(root / "warehouse")
     with published_once(wh):
         wh.ingest(*(root / "runs").iterdir())
         for build in REPEATS:
             wh.ingest(*(root / "repeats" / build).iterdir(), tags={"build": build})
-    with wh._connect() as connection:
+    return Finished(wh)
+
+
+@pytest.fixture
+def compare(house):
+    with house._connect() as connection:
         yield lambda base, new: dicts(connection, f"FROM compare('{base}', '{new}')")
 
 
@@ -150,36 +157,43 @@ def test_added_and_removed_kernels_get_a_sentence_if_they_are_large(compare):
     assert changes(compare("small", "plain")) == []  # 0.4% of the kernel time.
 
 
-def test_launches_in_steps_that_overlap_or_lack_a_time(wh, tmp_path):
+def write_overlapping(root):
     """In each of three steps, `b` starts 200 ns before `a` ends, and one of the two `c` has no end."""
     work = [("a", 1000, 1000), ("b", 1800, 400), ("c", 3000, 300), ("c", 4000, 7)]
     starts = [100_000, 110_000, 120_000]
     kernels = [K(name, step + start, ns, stream=7 + (name == "b")) for step in starts for name, start, ns in work]
     ranges = [(f"step {number}", start, start + 9000, 1) for number, start in enumerate(starts)]
     lose_ends = "UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET end = NULL WHERE end - start = 7"
-    wh.ingest(nsys(tmp_path / "run" / "t.sqlite", kernels, ranges, script=lose_ends).parent)
-    times = "SELECT kernel_name, launches, total_ns, overlap FROM _compared_times('run', 'run', NULL)"
-    with wh._connect() as connection:
+    nsys(root / "overlapping" / "t.sqlite", kernels, ranges, script=lose_ends)
+
+
+def test_launches_in_steps_that_overlap_or_lack_a_time(house):
+    times = "SELECT kernel_name, launches, total_ns, overlap FROM _compared_times('overlapping', 'overlapping', NULL)"
+    with house._connect() as connection:
         found = connection.execute(f"{times} WHERE side = 'base' ORDER BY kernel_name").fetchall()
     assert found == [("a", 3, 3000, 200 / 1000), ("b", 3, 1200, 200 / 400), ("c", 6, 6 * 300, 0)]
 
 
-def test_runs_without_steps(wh, tmp_path):
+ALONE_US = [10, 14, 21, 11, 40]
+
+
+def write_without_steps(root):
     """`mixed` and `swapped` each spend most time under the operator that launches them less often."""
-    alone_us = [10, 14, 21, 11, 40]
-    work = [("aten::relu", "alone", us) for us in alone_us]
+    work = [("aten::relu", "alone", us) for us in ALONE_US]
     work += [("aten::add", "mixed", 1), ("aten::mm", "mixed", 30), ("aten::add", "mixed", 2)]
     work += [("aten::add", "swapped", 30), ("aten::mm", "swapped", 1), ("aten::mm", "swapped", 2)]
-    program(tmp_path / "irregular", [], before=work)
-    program(tmp_path / "twice", [], before=[("aten::mm", "k", us) for us in (10, 100, 12, 106)] + [work[0]] * 2)
-    wh.ingest(tmp_path / "irregular", tmp_path / "twice")
-    with wh._connect() as connection:
+    program(root / "irregular", [], before=work)
+    program(root / "twice", [], before=[("aten::mm", "k", us) for us in (10, 100, 12, 106)] + [work[0]] * 2)
+
+
+def test_runs_without_steps(house):
+    with house._connect() as connection:
         found = connection.execute(
             """SELECT kernel_name, operator_name, launches, total_ns, error * total_ns
             FROM _compared_times('irregular', 'twice', NULL) ORDER BY side, kernel_name"""
         ).fetchall()
     assert found == [
-        ("alone", "aten::relu", 5, 96 * US, pytest.approx(sqrt(5) * stdev(alone_us) * US)),
+        ("alone", "aten::relu", 5, 96 * US, pytest.approx(sqrt(5) * stdev(ALONE_US) * US)),
         ("mixed", "aten::mm", 3, 33 * US, pytest.approx(sqrt(3) * stdev([1, 30, 2]) * US)),
         ("swapped", "aten::add", 3, 33 * US, pytest.approx(sqrt(3) * stdev([1, 30, 2]) * US)),
         ("alone", "aten::relu", 2, 20 * US, 0),

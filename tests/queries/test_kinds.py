@@ -1,6 +1,7 @@
 """Figures per step are of one kind, odd steps drive no finding, and doubtful steps are called so."""
 
 import warnings
+from functools import cache
 
 import pytest
 from served import US, generation, iteration, ranged, server
@@ -39,6 +40,7 @@ def house(tmp_path_factory):
     return Finished(opened)
 
 
+@cache
 def findings(house, run, **parameters):
     return {row["kind"]: row for row in reversed(house.query("findings", run=run, **parameters).to_dicts())}
 

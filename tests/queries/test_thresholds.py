@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pytest
 
 import warphouse
-from helpers import K, ncu_raw, nsys, torch
+from helpers import Finished, K, ncu_raw, nsys, torch
 from warphouse._sql.results import dicts
 
 MS = 1_000_000
@@ -94,10 +94,10 @@ def load(root):
 
 @pytest.fixture(scope="module")
 def edges(tmp_path_factory):
-    return load(tmp_path_factory.mktemp("edges"))
+    return Finished(load(tmp_path_factory.mktemp("edges")))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def connection(edges):
     with edges._connect() as opened:
         yield opened
@@ -108,8 +108,9 @@ def by_kernel(connection, call):
 
 
 @pytest.fixture(scope="module")
-def compared(connection):
-    return by_kernel(connection, "compare('base', 'new')")
+def compared(edges):
+    with edges._connect() as connection:
+        return by_kernel(connection, "compare('base', 'new')")
 
 
 def test_verdicts(compared):

@@ -133,6 +133,7 @@ def test_the_pass_is_added_only_on_request(record, options):
     assert ("inside.py torch " in done.stdout, "inside.py memory " in done.stdout) == (True, bool(options))
 
 
+@pytest.mark.usefixtures("no_derivations")
 def test_the_rank_that_died_is_ingested_beside_the_traces(record, wh, tmp_path):
     write(tmp_path / "given.json", torch_text([K()]))
     program = "import os, torch\nkept = [torch.Tensor() for _ in range(5 if os.environ['RANK'] == '1' else 2)]"

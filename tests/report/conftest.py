@@ -19,16 +19,31 @@ def browser():
         yield driver.chromium.launch(executable_path=program)
 
 
-@pytest.fixture
-def show(browser):
-    page, complaints = browser.new_page(viewport={"width": 420, "height": 800}), []
+@pytest.fixture(scope="module")
+def complaints():
+    return []
+
+
+@pytest.fixture(scope="module")
+def tab(browser, complaints):
+    """A module's tests share it, since each new one starts a process."""
+    page = browser.new_page()
     page.on("console", lambda message: is_complaint(message) and complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error))
     page.route("**/*", lambda route: route.continue_() if route.request.is_navigation_request() else route.abort())
     page.on("request", lambda request: request.is_navigation_request() or complaints.append(request.url))
-    yield lambda path: page.goto(path.as_uri()) and page
-    assert page.evaluate("document.documentElement.scrollWidth") <= 420
-    page.close()
+    return page
+
+
+@pytest.fixture
+def show(tab, complaints):
+    complaints.clear()
+    tab.set_viewport_size({"width": 420, "height": 800})
+    tab.mouse.move(0, 0)
+    yield lambda path: tab.goto(path.as_uri()) and tab
+    width = tab.evaluate("document.documentElement.scrollWidth")
+    tab.goto("about:blank")
+    assert width <= 420
     assert complaints == []
 
 

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from programs import span, trace
 
 import warphouse
-from helpers import K
+from helpers import Finished, K
 from warphouse._report.kernels import kernel_rows
 from warphouse._report.sections import Section
 from warphouse._wording.short_names import labels
@@ -43,7 +43,7 @@ def model_pair(tmp_path_factory):
             write_rank(root / run / f"rank{rank}.json", rank, gemm_ns + rank * 20_000)
     wh = warphouse.open(root / "warehouse")
     wh.ingest(root / "base", root / "new")
-    return wh.report("base", "new", output=root / "r.html")
+    return Finished(wh).report("base", "new", output=root / "r.html")
 
 
 def test_a_row_names_its_callers_and_has_its_own_label_and_whole_name(model_pair, show):

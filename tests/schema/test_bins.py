@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from helpers import K, nsys, rows
+import warphouse
+from helpers import Finished, K, nsys, rows
 from warphouse.errors import QueryError
 
 
@@ -36,18 +37,25 @@ def test_bins_equal_a_count_of_each_nanosecond(wh, tmp_path):
                 assert sorted(row[0] for row in totals.fetchall()) == sorted(k.ns for k in kernels)
 
 
-def test_a_timeline_of_years_has_bins_too(wh, run):
-    wh.ingest(nsys(run / "r.sqlite", [*[K(ns=10)] * 11, K(start=10**18, ns=30)]))
-    assert rows(wh, "SELECT busy_ns FROM bins('r', 2)") == [(110,), (30,)]
+@pytest.fixture(scope="module")
+def house(tmp_path_factory):
+    root = tmp_path_factory.mktemp("bins")
+    years = nsys(root / "years.sqlite", [*[K(ns=10)] * 11, K(start=10**18, ns=30)])
+    opened = warphouse.open(root / "warehouse")
+    opened.ingest(years, nsys(root / "r.sqlite", [K(start=100, ns=10)]))
+    return Finished(opened)
 
 
-def test_launch_bins_use_the_edges_of_bins(wh, run):
-    wh.ingest(nsys(run / "r.sqlite", [K(start=100, ns=10)]))
-    assert rows(wh, "SELECT start_ns, end_ns FROM bins('r', 3)") == [(100, 103), (103, 106), (106, 110)]
-    assert rows(wh, "SELECT bin, overlap_ns FROM launch_bins(run := 'r', n := 3) ORDER BY 1") == [
+def test_a_timeline_of_years_has_bins_too(house):
+    assert rows(house, "SELECT busy_ns FROM bins('years', 2)") == [(110,), (30,)]
+
+
+def test_launch_bins_use_the_edges_of_bins(house):
+    assert rows(house, "SELECT start_ns, end_ns FROM bins('r', 3)") == [(100, 103), (103, 106), (106, 110)]
+    assert rows(house, "SELECT bin, overlap_ns FROM launch_bins(run := 'r', n := 3) ORDER BY 1") == [
         (0, 3),
         (1, 3),
         (2, 4),
     ]
     with pytest.raises(QueryError, match="at least 1"):
-        wh.sql("FROM bins('r', 0)")
+        house.sql("FROM bins('r', 0)")

@@ -137,6 +137,8 @@ def rates(tmp_path_factory):
     for number, (gpu, sm_count, dtype, _) in enumerate(GPUS):
         call = Call("aten::_scaled_mm", dtype, SQUARES)
         shaped_trace(root / f"gpu{number:02}" / "trace.json", [call], gpu=gpu, sm_count=sm_count)
+    beyond_peak(root / "beyond_peak")
+    miscounted(root / "miscounted")
     opened = warphouse.open(tmp_path_factory.mktemp("warehouse"))
     opened.ingest(*root.iterdir())
     return Finished(opened)
@@ -197,14 +199,12 @@ def test_a_share_over_the_peak_is_explained(rates, relation):
 
 
 @pytest.mark.parametrize(
-    ("writer", "notes"),
+    ("run", "notes"),
     [
-        (beyond_peak, ["over the peak: a cache may hold its tensors"]),
-        (miscounted, ["is over the peak: other units", "A share is over the peak."]),
+        ("beyond_peak", ["over the peak: a cache may hold its tensors"]),
+        ("miscounted", ["is over the peak: other units", "A share is over the peak."]),
     ],
 )
-def test_the_report_explains_a_share_over_the_peak(wh, run, tmp_path, writer, notes):
-    writer(run)
-    wh.ingest(run)
-    page = wh.report("run", output=tmp_path / "report.html").read_text(encoding="utf-8")
+def test_the_report_explains_a_share_over_the_peak(rates, tmp_path, run, notes):
+    page = rates.report(run, output=tmp_path / "report.html").read_text(encoding="utf-8")
     assert [note for note in notes if note not in page] == []

@@ -90,6 +90,7 @@ def test_a_fault_at_every_step(tmp_path, operation, hows, changed):
         assert {found[stages[copy]] for copy in left} == {tuple(before), tuple(after)}, how
 
 
+@pytest.mark.usefixtures("several_workers")
 def test_racing_writers_store_each_source_once(program, wh, tmp_path):
     paths = [trace(tmp_path / f"t{n}", n) for n in range(1, 7)]
     wh.ingest(paths[0], run="shared")
@@ -100,6 +101,7 @@ def test_racing_writers_store_each_source_once(program, wh, tmp_path):
     assert stored(wh) == [("shared", n) for n in range(1, 7)]
 
 
+@pytest.mark.usefixtures("several_workers")
 def test_an_open_shell_keeps_its_snapshot(wh, tmp_path):
     wh.ingest(trace(tmp_path / "a", 2))
     command = [f"{sys.prefix}/bin/duckdb", "-readonly", "-csv", "-noheader", wh._backend.url("warehouse.duckdb")]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import warphouse
-from helpers import K, column, proton_text, write
+from helpers import K, column, proton_text, published_once, write
 from warphouse.errors import StoreError
 
 
@@ -25,8 +25,10 @@ def flip_a_bit(path):
 @pytest.fixture(scope="module")
 def two_runs(tmp_path_factory):
     root = tmp_path_factory.mktemp("two_runs")
-    for run, ns in (("a", 1000), ("b", 3000)):
-        warphouse.open(root / "warehouse").ingest(trace(root / run, ns), tags={"side": run})
+    wh = warphouse.open(root / "warehouse")
+    with published_once(wh):
+        for run, ns in (("a", 1000), ("b", 3000)):
+            wh.ingest(trace(root / run, ns), tags={"side": run})
     return root / "warehouse"
 
 

@@ -183,6 +183,7 @@ def test_a_store_that_stops_answering_leaves_the_commit_unknown(front, remote, t
     assert remote.ingest(tmp_path / "t").files[0].status == "unchanged"
 
 
+@pytest.mark.usefixtures("no_derivations")
 def test_a_server_that_ignores_the_condition_is_refused(front, remote, tmp_path):
     front.fault = lambda environ, _: environ.pop("HTTP_IF_NONE_MATCH", None) and None
     with pytest.raises(StoreError, match="If-None-Match"):
