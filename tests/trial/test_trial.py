@@ -158,7 +158,6 @@ def test_the_command_needs_only_the_standard_library():
     assert done.stdout.startswith(b"usage: warphouse trial")
 
 
-@pytest.mark.usefixtures("no_derivations")
 def test_a_logged_launch_is_described(wh, tmp_path):
     wh.ingest(ROOT / "examples/layer-baseline/triton.ndjson.zst")
     ((ptx,),) = rows(wh, "SELECT content FROM artifacts WHERE kind = 'ptx' AND compilation_hash LIKE '1b48b47bda%'")
