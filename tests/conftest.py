@@ -42,7 +42,7 @@ def pytest_configure(config):
     os.environ["XDG_CACHE_HOME"] = cache.name
     os.environ.pop("WARPHOUSE_PATH", None)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its threads spin at each import of numpy.
-    os.environ["WARPHOUSE_WORKERS"] = "1"  # xdist keeps the cores busy, and more threads cost half as much again.
+    os.environ["WARPHOUSE_WORKERS"] = "1"  # xdist keeps the cores busy, and more threads only add work.
     keep_between_sessions(Path(cache.name))
     # Where Python writes no bytecode, as in many containers, each subprocess would compile all that it imports.
     for package in ("warphouse", "ingest", "queries", "schema"):

@@ -99,7 +99,6 @@ class Reader:
 
 
 @pytest.mark.parametrize("page", PAGES)
-@pytest.mark.usefixtures("several_workers")
 def test_every_command_does_what_its_page_shows(page, all_examples, cli, capsys, tmp_path, monkeypatch):
     shutil.copytree(all_examples._backend.location, tmp_path / "warehouse")
     monkeypatch.chdir(tmp_path)

@@ -4,7 +4,6 @@ import pytest
 from traces import launch, memory, span, trace
 
 import warphouse
-from helpers import Finished, published_once
 
 
 def looping(path, step_us, kernel_us, extra=()):
@@ -21,21 +20,17 @@ def looping(path, step_us, kernel_us, extra=()):
 def house(tmp_path_factory):
     root = tmp_path_factory.mktemp("host_speed")
     opened = warphouse.open(root / "warehouse")
-    with published_once(opened):
-        opened.ingest(
-            looping(root / "base.json", 500, 50),
-            looping(root / "slow_host.json", 600, 50),
-            looping(root / "slow_kernel.json", 500, 398.5),
-            looping(root / "recorded.json", 600, 50, [memory(5, 512, 1, 512)]),
-        )
-        for name, measured_us in (("base", 250), ("slow_host", 250), ("slow_host", 300)):
-            tags = {"unprofiled_step_ms": measured_us / 1000}
-            opened.ingest(root / f"{name}.json", run=f"{name}_at_{measured_us}", tags=tags)
-    return Finished(opened)
+    opened.ingest(
+        looping(root / "base.json", 500, 50),
+        looping(root / "slow_host.json", 600, 50),
+        looping(root / "slow_kernel.json", 500, 398.5),
+        looping(root / "recorded.json", 600, 50, [memory(5, 512, 1, 512)]),
+    )
+    return opened
 
 
-def on_host(house, new, base="base"):
-    return [sentence for sentence in house.compare(base, new).summary if "without a profiler" in sentence]
+def on_host(house, new):
+    return [sentence for sentence in house.compare("base", new).summary if "without a profiler" in sentence]
 
 
 def test_a_slower_kernel_that_the_traced_host_hides_gets_both_ranges(house):
@@ -54,8 +49,15 @@ def test_a_change_that_holds_at_any_speed_is_doubted_only_if_the_recording_diffe
 
 
 def test_measured_times_narrow_it_and_then_settle_it(house):
-    (sentence,) = on_host(house, "slow_host", base="base_at_250")
-    assert "250 µs (measured) in the base and 223 to 642 µs on the new side" in sentence
-    assert on_host(house, "slow_host_at_300", base="base_at_250") == []
-    (sentence,) = on_host(house, "slow_host_at_250", base="base_at_250")
-    assert sentence.startswith("The traced change is not the real one: ")
+    house.tag("base", {"unprofiled_step_ms": "0.25"})
+    try:
+        (sentence,) = on_host(house, "slow_host")
+        assert "250 µs (measured) in the base and 223 to 642 µs on the new side" in sentence
+        house.tag("slow_host", {"unprofiled_step_ms": "0.3"})
+        assert on_host(house, "slow_host") == []
+        house.tag("slow_host", {"unprofiled_step_ms": "0.25"})
+        (sentence,) = on_host(house, "slow_host")
+        assert sentence.startswith("The traced change is not the real one: ")
+    finally:
+        for run in ("base", "slow_host"):
+            house.tag(run, {}, remove="unprofiled_step_ms")
