@@ -12,18 +12,25 @@ import warnings
 from contextlib import redirect_stderr, redirect_stdout
 from importlib.metadata import EntryPoint
 from pathlib import Path
+from unittest.mock import patch
 
+import lending
 import pytest
 from hypothesis import HealthCheck, settings
 
 import warphouse
-from helpers import EXAMPLES, ROOT, Finished, derive_little, derive_nothing
+from helpers import EXAMPLES, ROOT, Finished, derive_little, derive_nothing, published_once
+from warphouse._sql import catalog
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-gc.set_threshold(100_000)  # As the command does. Each full collection walks every library that any test imported.
+gc.set_threshold(1_000_000)  # As the command does. Each full collection walks every library that any test imported.
+
+
+def two_workers():
+    return patch.dict(os.environ, WARPHOUSE_WORKERS="2")
 
 
 def pytest_configure(config):
@@ -35,6 +42,7 @@ def pytest_configure(config):
     os.environ["XDG_CACHE_HOME"] = cache.name
     os.environ.pop("WARPHOUSE_PATH", None)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its threads spin at each import of numpy.
+    os.environ["WARPHOUSE_WORKERS"] = "1"  # xdist keeps the cores busy, and more threads only add work.
     keep_between_sessions(Path(cache.name))
     # Where Python writes no bytecode, as in many containers, each subprocess would compile all that it imports.
     for package in ("warphouse", "ingest", "queries", "schema"):
@@ -48,6 +56,19 @@ def keep_between_sessions(cache):
         kept = ROOT / "build" / "test-cache" / shelf
         kept.mkdir(parents=True, exist_ok=True)
         (cache / "warphouse" / shelf).symlink_to(kept)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def finished_warehouses_lend_connections():
+    with patch.object(catalog, "_open", lending.open_or_borrow):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    """Only a loss of power would tell. The tests of crashes run their own processes, which do wait."""
+    with patch.object(os, "fsync", lambda descriptor: None):
+        yield
 
 
 @pytest.fixture
@@ -72,9 +93,10 @@ def all_examples(examples):
         if not (folder / "loaded").exists():
             shutil.copytree(examples._backend.location, folder / "warehouse", dirs_exist_ok=True)
             programs = [EXAMPLES / name for name in ("out-of-memory", "two-ranks", "vit-eager")]
-            warphouse.open(folder / "warehouse").ingest(*EXAMPLES.glob("llama-*"), *programs)
+            with two_workers():
+                warphouse.open(folder / "warehouse").ingest(*EXAMPLES.glob("llama-*"), *programs)
             (folder / "loaded").touch()
-    return Finished(warphouse.open(folder / "warehouse"))
+    return Finished(warphouse.open(folder / "warehouse"), threads=2)
 
 
 @pytest.fixture(scope="session")
@@ -86,10 +108,18 @@ def examples():
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "loaded").exists():
-            opened.ingest(EXAMPLES / "layer-baseline", EXAMPLES / "layer-candidate")
-            opened.ingest(EXAMPLES / "sampling", pattern="*/bsz{bsz}/{method}.*")
+            with two_workers(), published_once(opened):
+                opened.ingest(EXAMPLES / "layer-baseline", EXAMPLES / "layer-candidate")
+                opened.ingest(EXAMPLES / "sampling", pattern="*/bsz{bsz}/{method}.*")
             (folder / "loaded").touch()
-    return Finished(opened)
+    return Finished(opened, threads=2)
+
+
+@pytest.fixture
+def several_workers():
+    """For a test of what reading, deriving and writing do side by side."""
+    with two_workers():
+        yield
 
 
 @pytest.fixture

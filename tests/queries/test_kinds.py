@@ -1,12 +1,13 @@
 """Figures per step are of one kind, odd steps drive no finding, and doubtful steps are called so."""
 
 import warnings
+from functools import cache
 
 import pytest
 from served import US, generation, iteration, ranged, server
 
 import warphouse
-from helpers import K, rows
+from helpers import Finished, K, rows
 from warphouse.errors import MissingDataError
 
 MS = 1000 * US
@@ -36,9 +37,10 @@ def house(tmp_path_factory):
         ranged(root / f"repeats/{name}.json", [prefill] * prefills + [decode] * 6, start_ns=prefills * 10 * MS)
     opened = warphouse.open(tmp_path_factory.mktemp("kinds"))
     opened.ingest(*root.iterdir())
-    return opened
+    return Finished(opened)
 
 
+@cache
 def findings(house, run, **parameters):
     return {row["kind"]: row for row in reversed(house.query("findings", run=run, **parameters).to_dicts())}
 
