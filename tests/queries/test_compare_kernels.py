@@ -135,7 +135,8 @@ def test_kernels_that_replace_each_other_are_one_change(compare):
 
 
 def test_a_replacement_whose_direction_does_not_show_is_still_a_sentence(compare):
-    rows = [row | {"verdict": "slower", "new_launches": row["base_launches"]} for row in compare("plain", "replaced")]
+    replacing = [row for row in compare("plain", "replaced") if row["replacement_verdict"]]
+    rows = [row | {"verdict": "slower", "new_launches": row["base_launches"]} for row in replacing]
     assert changes(rows)[0][2] == "Under aten::mm, the launches of b and a changed (+1.2 ms per step)."
 
 
