@@ -120,8 +120,8 @@ def _steady_trace(folder: Path, megabytes: int) -> None:
 
 
 def critical_path(options: Namespace) -> None:
-    """From a PyTorch trace of a quarter of the usual size to the critical path of its steps."""
-    megabytes, house = options.mb // 4, options.folder / "warehouse"
+    """From a PyTorch trace of the usual size to the critical path of its steps."""
+    megabytes, house = options.mb, options.folder / "warehouse"
     path = made(options.folder / f"steady{megabytes}mb", partial(_steady_trace, megabytes=megabytes)) / "kineto.json"
     ours = [warphouse(house, "ingest", path), warphouse(house, "query", "critical_path")]
     took = seconds(*ours, repeats=3, before=partial(clear, house))
