@@ -39,6 +39,15 @@ class Finished(Warehouse):
         self._lender = Lender(self, threads)
 
 
+def of_scenarios(folder, *scenarios):
+    """A finished warehouse with a run for each function, which writes the run's files and gives it its name."""
+    for scenario in scenarios:
+        scenario(folder / "runs" / scenario.__name__)
+    wh = Warehouse(folder / "warehouse")
+    wh.ingest(*(folder / "runs").iterdir())
+    return Finished(wh)
+
+
 def rows(wh, sql, **parameters):
     with wh._connect() as connection:
         return connection.execute(sql, parameters or None).fetchall()

@@ -3,8 +3,7 @@
 import pytest
 from traces import launch, memory, span, trace
 
-import warphouse
-from helpers import Finished, column
+from helpers import column, of_scenarios
 
 FUSED = {
     "triton_poi_fused__to_copy_add_view_14": ["_to_copy", "add", "view"],
@@ -19,13 +18,7 @@ FUSED = {
 
 @pytest.fixture(scope="module")
 def house(tmp_path_factory):
-    """Each scenario is a run, with the name of the function that writes it."""
-    root = tmp_path_factory.mktemp("scenarios")
-    for scenario in (fused, recomputed, with_lines):
-        scenario(root / scenario.__name__)
-    opened = warphouse.open(tmp_path_factory.mktemp("warehouse"))
-    opened.ingest(*root.iterdir())
-    return Finished(opened)
+    return of_scenarios(tmp_path_factory.mktemp("scenarios"), fused, recomputed, with_lines)
 
 
 def fused(run):

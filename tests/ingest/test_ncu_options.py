@@ -2,8 +2,18 @@
 
 import pytest
 
-import warphouse
-from helpers import METRIC_HEADER, NCU_HEADER, Finished, K, details_text, ncu_raw, quoted, read_alone, rows, write
+from helpers import (
+    METRIC_HEADER,
+    NCU_HEADER,
+    K,
+    details_text,
+    ncu_raw,
+    of_scenarios,
+    quoted,
+    read_alone,
+    rows,
+    write,
+)
 
 DURATION = "gpu__time_duration.sum"
 LAUNCH = ["0", "7", "k", "7", "(128, 1, 1)", "(1, 1, 1)", "0", "9.0"]
@@ -92,13 +102,7 @@ def test_a_summary_whose_rows_run_together(run):
 
 @pytest.fixture(scope="module")
 def house(tmp_path_factory):
-    """Each scenario is a run, with the name of the function that writes it."""
-    root = tmp_path_factory.mktemp("scenarios")
-    for scenario in (gui_summary, two_exports, architectures):
-        scenario(root / scenario.__name__)
-    opened = warphouse.open(tmp_path_factory.mktemp("warehouse"))
-    opened.ingest(*root.iterdir())
-    return Finished(opened)
+    return of_scenarios(tmp_path_factory.mktemp("scenarios"), gui_summary, two_exports, architectures)
 
 
 def gui_summary(run):

@@ -2,19 +2,12 @@
 
 import pytest
 
-import warphouse
-from helpers import Finished, K, nsys, triton
+from helpers import K, nsys, of_scenarios, triton
 
 
 @pytest.fixture(scope="module")
 def house(tmp_path_factory):
-    """Each scenario is a run, with the name of the function that writes it."""
-    root = tmp_path_factory.mktemp("scenarios")
-    for scenario in (untimed_trials, timed_trials):
-        scenario(root / scenario.__name__)
-    opened = warphouse.open(tmp_path_factory.mktemp("warehouse"))
-    opened.ingest(*root.iterdir())
-    return Finished(opened)
+    return of_scenarios(tmp_path_factory.mktemp("scenarios"), untimed_trials, timed_trials)
 
 
 def untimed_trials(run):
