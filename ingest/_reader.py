@@ -23,7 +23,7 @@ _HEAD_BYTES = 1 << 20
 _LONG_HEAD_BYTES = 64 << 20
 _NCU_BANNER = re.compile(rb"==(?:PROF|WARNING)== ")
 # Each lists its readers in READERS, and they are asked in this order. Nsight's tables can stand anywhere in a file,
-# so looking for them takes longest.
+# so looking for them takes longest. Databases show in their first bytes, and coming first spares them the other imports.
 _BUILTIN_MODULES = (
     "_rocprofv3.rocpd",
     "_nsys.sqlite",

@@ -17,6 +17,7 @@ judged AS (
             PARTITION BY timeline_id, kind
             ORDER BY step ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING
         ),
+        -- Left-out steps stand apart. A filter would make the median several times as slow.
         later_counted AS (
             PARTITION BY timeline_id, kind, is_left_out
             ORDER BY step ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING
