@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from warphouse._intervals.arrays import MISSING, Integers, factorize, integers, nullable
+from warphouse._intervals.arrays import MISSING, Integers, factorize, in_order, integers, nullable
 from warphouse._intervals.spill import ENDLESS, Spill, read_spills
 from warphouse._intervals.sweeping import most_at_once
 from warphouse._system.parallel import in_threads
@@ -53,7 +53,7 @@ def set_aside(out: Output, stem: Path) -> Waiting:
 
     def spill_to_order(kind: str, rows: pa.Table, keys: Integers) -> None:
         spill(kind, rows.append_column("key", pa.array(keys)), "key", "key")
-        waiting.samples[kind] = np.sort(keys)[::SAMPLE_STRIDE].copy()
+        waiting.samples[kind] = in_order(keys)[::SAMPLE_STRIDE].copy()
 
     clear_missing_stamps(out)
     if pieces := out._tables.pop(LAUNCHES, None):
@@ -167,7 +167,7 @@ class Ordering:
 
     def _describe(self, launches: pa.Table) -> Columns:
         ids = self._new_output().record_id(integers(launches["position"]))
-        if not np.diff(np.sort(ids)).all():
+        if not np.diff(in_order(ids)).all():
             raise ReadError("the rows of one launch lie far apart. Sort the file by ID, or export it again")
         return self._grouper.add(launches) | link(launches, self._spills) | {"record_id": ids}
 

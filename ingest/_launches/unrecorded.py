@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from warphouse._intervals.arrays import MISSING, Integers, factorize, integers, last_at_or_before
+from warphouse._intervals.arrays import MISSING, Integers, factorize, in_order, integers, last_at_or_before
 from warphouse._intervals.spill import ENDLESS, Spill, read_spills
 from warphouse.ingest._output import Problem
 
@@ -66,7 +66,7 @@ def _is_recorded(calls: pa.Table, kernel_ids: Sequence[Spill]) -> NDArray[np.boo
         wanted = wanted + (integers(calls["process_id"], 0) << _CORRELATION_BITS)
         recorded = recorded + (integers(kernels["process_id"]) << _CORRELATION_BITS)
     # `np.isin` would hash both, which takes many times as long for ids that are nearly in order.
-    recorded = np.sort(recorded)
+    recorded = in_order(recorded)
     return np.asarray(recorded[last_at_or_before(recorded, wanted)] == wanted)
 
 

@@ -79,6 +79,16 @@ def mixed(first: NDArray[Any], *others: NDArray[Any]) -> Integers:
     return hashes.view(np.int64)
 
 
+def in_order(*pieces: Integers) -> Integers:
+    """The values of all the pieces, sorted.
+
+    Times and ids come in long rising runs, which a stable sort only merges. The default sort takes several times as long.
+    """
+    values = np.concatenate(pieces)
+    values.sort(kind="stable")
+    return values
+
+
 def last_at_or_before(ordered: Integers, times: Integers) -> Integers:
     """For each time, the index of the last of the ordered values that is not above it, or -1."""
     return np.searchsorted(ordered, times, side="right") - 1

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from warphouse._intervals.arrays import MISSING, Flags, Integers
+from warphouse._intervals.arrays import MISSING, Flags, Integers, in_order
 
 
 def distinct_times(pieces: Sequence[Integers], first: int, last: int) -> Integers:
     """Those from `first` to `last`, in order. `np.unique` hashes them, which takes ten times as long."""
-    times = np.concatenate(pieces)
-    times.sort()
+    times = in_order(*pieces)
     times = times[np.searchsorted(times, first) : np.searchsorted(times, last, side="right")]
     return times[np.diff(times, prepend=MISSING) > 0]
 
@@ -47,7 +46,7 @@ def is_covered(starts: Integers, ends: Integers, times: Integers) -> Flags:
 
 def most_at_once(starts: Integers, ends: Integers) -> int:
     """The most intervals that cover one time. They may come in any order."""
-    ended = np.searchsorted(np.sort(ends), np.sort(starts), side="right")
+    ended = np.searchsorted(in_order(ends), in_order(starts), side="right")
     return int((np.arange(1, len(starts) + 1) - ended).max(initial=0))
 
 

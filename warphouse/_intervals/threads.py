@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from warphouse._intervals.arrays import Integers, last_at_or_before
+from warphouse._intervals.arrays import Integers, in_order, last_at_or_before
 from warphouse._intervals.nesting import Nest
 from warphouse._intervals.sweeping import run_starts
 
@@ -15,8 +15,7 @@ class ThreadAxis:
 
     def __init__(self, threads: Integers, starts: Integers, ends: Integers) -> None:
         self._threads = np.sort(np.unique_values(threads[run_starts(threads)]))
-        self._edges = np.concatenate([starts, ends])
-        self._edges.sort()
+        self._edges = in_order(starts, ends)
 
     def place(self, threads: Integers, times: Integers) -> Integers:
         """A time on a thread without ranges lies before them all."""

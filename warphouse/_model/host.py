@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from warphouse._intervals.arrays import MISSING, Flags, Integers, integers
+from warphouse._intervals.arrays import MISSING, Flags, Integers, in_order, integers
 from warphouse._intervals.spans import Spans
 from warphouse._intervals.sweeping import is_covered
 
@@ -92,6 +92,6 @@ def _is_in_pause(idle: Stretches, host: Host) -> Flags:
     if not len(idle.starts):
         return np.zeros(0, np.bool_)
     bounds = [times for spans in (host.calls, host.operators) for times in (spans.starts, spans.ends)]
-    edges = np.sort(np.concatenate([*bounds, idle.starts[:1], idle.ends[-1:]]), kind="stable")
+    edges = in_order(*bounds, idle.starts[:1], idle.ends[-1:])
     pauses = np.flatnonzero(np.diff(edges) >= _PAUSE_NS)
     return is_covered(edges[pauses], edges[pauses + 1], idle.starts)

@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from warphouse._derive.rules.common.lanes import split
 from warphouse._derive.rules.timeline.gathering import Batch, Lane
-from warphouse._intervals.arrays import MISSING, Integers, distinct_rows, integers, last_at_or_before
+from warphouse._intervals.arrays import MISSING, Integers, distinct_rows, in_order, integers, last_at_or_before
 from warphouse._intervals.spill import Spill
 from warphouse._model.finding.launched import Launched, Trait
 from warphouse._model.finding.marks import MarkNames, ProcessMarks
@@ -84,7 +84,7 @@ class Evidence:
         tokens[used] = distinct_rows(integers(batch.contexts["token"])[used])[0]
         traits = batch.contexts["traits"].to_numpy()[contexts]
         if on_thread := self._backward_calls.get(lanes[0].process):
-            backward_calls = np.sort(integers(on_thread["start_ns"]))
+            backward_calls = in_order(integers(on_thread["start_ns"]))
             traits[backward_calls[last_at_or_before(backward_calls, calls)] == calls] |= Trait.BACKWARD.value
         return Launched(
             calls, tokens[contexts], traits, batch.contexts["width"].to_numpy().astype(np.float16)[contexts]
