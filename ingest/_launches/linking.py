@@ -1,14 +1,15 @@
 """Links launches to their host calls, and through those to the ranges and operators that were open."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from warphouse._intervals.arrays import MISSING, Integers, factorize, flat, integers, map_distinct, nullable
 from warphouse._intervals.spill import Spill, read_spills
+from warphouse.ingest._launches.names import is_named
 from warphouse.ingest._launches.range_paths import (
     NONE,
     PATH_SEPARATOR,
@@ -18,6 +19,7 @@ from warphouse.ingest._launches.range_paths import (
 )
 from warphouse.schema._arrow import coded
 
+_ANNOTATION = re.compile("^## ")  # Such as PyTorch's `## forward ##`.
 _CORRELATION_BITS = 36  # A process and a correlation id share one integer, so that numpy can sort and search by both.
 
 
@@ -99,8 +101,9 @@ def _open_during(calls: pa.Table, spills: Sequence[Spill]) -> pa.Table | None:
 
 def _operator_names(operators: pa.Table, calls: pa.Table) -> pa.Array:
     """The innermost operator that each call's own thread has open."""
-    is_annotation = pc.starts_with(operators["name"].cast(pa.string()), "## ")  # Such as PyTorch's `## forward ##`.
-    operators = operators.filter(pc.invert(pc.fill_null(is_annotation, False)))
+    is_annotation = is_named(operators, _ANNOTATION)
+    if is_annotation.any():
+        operators = operators.filter(~is_annotation)
     if not len(operators):
         return pa.nulls(len(calls), pa.string())
     name_codes, names = factorize(operators["name"])

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from warphouse._intervals.arrays import MISSING, Flags, Integers, distinct_rows, factorize, integers, nullable
+from warphouse._intervals.arrays import MISSING, Integers, distinct_rows, factorize, integers, nullable
 from warphouse._intervals.spill import ENDLESS
 from warphouse._intervals.sweeping import run_starts
 from warphouse._intervals.threads import ThreadNest
+from warphouse.ingest._launches.names import is_named
 from warphouse.schema._arrow import coded
 
 PATH_SEPARATOR = "\x1f"
@@ -31,11 +32,6 @@ def process_of(rows: pa.Table) -> Integers:
 
 def _thread_of(rows: pa.Table) -> Integers:
     return process_of(rows) + (integers(rows["thread_id"], 0) << _PROCESS_BITS)
-
-
-def _is_named(ranges: pa.Table, pattern: re.Pattern[str]) -> Flags:
-    name_codes, names = factorize(ranges["name"])
-    return np.array([bool(pattern.search(name or "")) for name in names], np.bool_)[name_codes]
 
 
 def innermost_on_own_thread(ranges: pa.Table, calls: pa.Table) -> Integers:
@@ -61,7 +57,7 @@ class _Ranges:
 
     def named(self, pattern: re.Pattern[str]) -> "tuple[Integers, _Ranges]":
         """The rows whose names match, and those ranges alone."""
-        chosen = np.flatnonzero(_is_named(self.rows, pattern))
+        chosen = np.flatnonzero(is_named(self.rows, pattern))
         return chosen, _Ranges(self.rows.take(chosen))
 
     def threads_around(self, times: Integers) -> Iterator[tuple[int, slice]]:
@@ -73,15 +69,24 @@ class _Ranges:
         for thread in np.flatnonzero(firsts < afters):
             yield order[heads[thread]], slice(firsts[thread], afters[thread])
 
-    def paths(self, innermost: Integers, times: Integers) -> _Paths:
-        """Each of these ranges, below all of its thread's that began before it and are open at its time.
+    def own_paths(self, threads: Integers, times: Integers) -> _Paths:
+        """The ranges that each of these threads has open at its time."""
+        places = self.nested.axis.place(threads, times)
+        innermost = np.where(times == MISSING, NONE, self.nested.nest.innermost(places))
+        return self._paths(innermost, places[innermost != NONE])
+
+    def paths_to(self, innermost: Integers, times: Integers) -> _Paths:
+        rows = np.flatnonzero(innermost != NONE)
+        return self._paths(innermost, self.nested.axis.place(self.threads[innermost[rows]], times[rows]))
+
+    def _paths(self, innermost: Integers, places: Integers) -> _Paths:
+        """Each of these ranges, below all that began before it and are open at its place. NONE has no place.
 
         All paths grow outwards together, a level at a time. A path is a number until it is complete: with hundreds of
         ranges open at once, the texts of the unfinished ones would take gigabytes.
         """
         rows = np.flatnonzero(innermost != NONE)
         outermost = innermost[rows]
-        places = self.nested.axis.place(self.threads[outermost], times[rows])
         name_codes, names = factorize(self.rows["name"])
         # A path is its first name and the path after that. The first paths are the names alone.
         heads, tails, count = [np.arange(len(names))], [np.full(len(names), NONE)], len(names)
@@ -130,7 +135,7 @@ def _lent_ranges(ranges: _Ranges, calls: pa.Table, own: _Paths, operators: pa.Ta
     asking = (times != MISSING) & (steps.nested.innermost(callers, times) == NONE)
     takes_any = own.codes == NONE
     if operators is not None and ranges.threads.min() != ranges.threads.max():
-        takes_any |= innermost_on_own_thread(operators.filter(_is_named(operators, _AUTOGRAD)), calls) != NONE
+        takes_any |= innermost_on_own_thread(operators.filter(is_named(operators, _AUTOGRAD)), calls) != NONE
     lent = np.full(calls.num_rows, NONE)
     best_in_step, best_start = np.zeros(calls.num_rows, np.bool_), np.full(calls.num_rows, MISSING)
     every_range = np.arange(len(ranges.starts)), ranges
@@ -155,8 +160,8 @@ def _lent_ranges(ranges: _Ranges, calls: pa.Table, own: _Paths, operators: pa.Ta
 def range_paths(rows: pa.Table, operators: pa.Table | None, calls: pa.Table) -> tuple[pa.Array, pa.Array]:
     """The ranges open at each call, and whose the outermost is: its own thread's, or another's in its process."""
     ranges, times = _Ranges(rows), integers(calls["start_ns"])
-    own = ranges.paths(np.where(times == MISSING, NONE, ranges.nested.innermost(_thread_of(calls), times)), times)
-    lent = ranges.paths(_lent_ranges(ranges, calls, own, operators), times)
+    own = ranges.own_paths(_thread_of(calls), times)
+    lent = ranges.paths_to(_lent_ranges(ranges, calls, own, operators), times)
     is_lent = lent.codes != NONE
     known = is_lent | (own.codes != NONE)
     # Codes are raised by one, so that 0 stands for no path.

@@ -10,35 +10,31 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from warphouse._intervals.arrays import MISSING, Integers, factorize, in_order, integers, last_at_or_before
+from warphouse._intervals.arrays import MISSING, Integers, in_order, integers, last_at_or_before
 from warphouse._intervals.spill import ENDLESS, Spill, read_spills
+from warphouse.ingest._launches.names import is_named
 from warphouse.ingest._output import Problem
 
-_LAUNCH = re.compile(r"(?:cuda|cu|hip)(?:Ext)?(?:Module)?Launch(?:Cooperative)?Kernel(?!MultiDevice)")
-_GRAPH_LAUNCH = re.compile(r"(?:cuda|cu|hip)GraphLaunch")
-_BEGIN_CAPTURE = re.compile(r"(?:cuda|cu|hip)StreamBeginCapture")
-_END_CAPTURE = re.compile(r"(?:cuda|cu|hip)StreamEndCapture")
+_LAUNCH = re.compile(r"^(?:cuda|cu|hip)(?:Ext)?(?:Module)?Launch(?:Cooperative)?Kernel(?!MultiDevice)")
+_GRAPH_LAUNCH = re.compile(r"^(?:cuda|cu|hip)GraphLaunch")
+_BEGIN_CAPTURE = re.compile(r"^(?:cuda|cu|hip)StreamBeginCapture")
+_END_CAPTURE = re.compile(r"^(?:cuda|cu|hip)StreamEndCapture")
 _CORRELATION_BITS = 36
 _TRACES_CALLS_ALONE = ("rocprofv3",)  # Its user may ask for calls without kernels, and it gives each a file.
 _NO_KERNELS = "it has calls that launch kernels, but no kernel; the rest was kept. Copy, export or profile it again"
 
 
-def _is_named(calls: pa.Table, pattern: re.Pattern[str]) -> NDArray[np.bool_]:
-    codes, names = factorize(calls["name"])
-    return np.array([bool(pattern.match(name or "")) for name in names], np.bool_)[codes]
-
-
 def launch_calls(calls: pa.Table) -> pa.Table:
-    return calls.select(["correlation_id", "process_id", "start_ns"]).filter(_is_named(calls, _LAUNCH))
+    return calls.select(["correlation_id", "process_id", "start_ns"]).filter(is_named(calls, _LAUNCH))
 
 
 def graph_calls(calls: pa.Table) -> pa.Table:
-    return calls.select(["correlation_id"]).filter(_is_named(calls, _GRAPH_LAUNCH))
+    return calls.select(["correlation_id"]).filter(is_named(calls, _GRAPH_LAUNCH))
 
 
 def capture_calls(calls: pa.Table) -> pa.Table:
     """The calls that begin and end a graph's capture, between which a launch runs nothing."""
-    begins, ends = _is_named(calls, _BEGIN_CAPTURE), _is_named(calls, _END_CAPTURE)
+    begins, ends = is_named(calls, _BEGIN_CAPTURE), is_named(calls, _END_CAPTURE)
     return calls.select(["process_id", "start_ns"]).append_column("begins", pa.array(begins)).filter(begins | ends)
 
 

@@ -17,6 +17,17 @@ def distinct_times(pieces: Sequence[Integers], first: int, last: int) -> Integer
     return times[np.diff(times, prepend=MISSING) > 0]
 
 
+def ranked(times: Integers) -> tuple[Integers, Integers]:
+    """The distinct times in order, and each time's index among them. One sort gives both, with no search."""
+    order = np.argsort(times, kind="stable")
+    ordered = times[order]
+    is_new = np.ones(len(times), np.bool_)
+    is_new[1:] = ordered[1:] != ordered[:-1]
+    ranks = np.empty_like(order)
+    ranks[order] = np.cumsum(is_new) - 1
+    return ordered[is_new], ranks
+
+
 def last_passed(ordered: Integers, times: Integers) -> Integers:
     """For each of the rising times, the index of the last of the ordered values that is not above it, or -1.
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from warphouse._intervals.arrays import Integers, in_order, last_at_or_before
+from warphouse._intervals.arrays import Integers, last_at_or_before
 from warphouse._intervals.nesting import Nest
-from warphouse._intervals.sweeping import run_starts
+from warphouse._intervals.sweeping import ranked, run_starts
 
 
 class ThreadAxis:
@@ -15,17 +15,22 @@ class ThreadAxis:
 
     def __init__(self, threads: Integers, starts: Integers, ends: Integers) -> None:
         self._threads = np.sort(np.unique_values(threads[run_starts(threads)]))
-        self._edges = in_order(starts, ends)
+        self._edges, ranks = ranked(np.concatenate([starts, ends]))
+        places = ranks.reshape(2, -1)
+        places += self._origins(last_at_or_before(self._threads, threads))
+        self.starts, self.ends = places  # Where the ranges lie on the line.
+
+    def _origins(self, lanes: Integers) -> Integers:
+        return lanes * (len(self._edges) + 1)
 
     def place(self, threads: Integers, times: Integers) -> Integers:
-        """A time on a thread without ranges lies before them all."""
+        """A time before every edge, or on a thread without ranges, lies in no range."""
         if not len(self._threads):
             return np.full(len(times), -1)
         lanes = last_at_or_before(self._threads, threads)
-        is_unknown = self._threads[lanes] != threads
-        places = np.searchsorted(self._edges, times, side="right")
-        places += lanes * (len(self._edges) + 1)
-        places[is_unknown] = -1
+        places = last_at_or_before(self._edges, times)
+        places += self._origins(lanes)
+        places[self._threads[lanes] != threads] = -1
         return places
 
 
@@ -34,7 +39,7 @@ class ThreadNest:
 
     def __init__(self, threads: Integers, starts: Integers, ends: Integers) -> None:
         self.axis = ThreadAxis(threads, starts, ends)
-        self.nest = Nest(self.axis.place(threads, starts), self.axis.place(threads, ends))
+        self.nest = Nest(self.axis.starts, self.axis.ends)
 
     def innermost(self, threads: Integers, times: Integers) -> Integers:
         return self.nest.innermost(self.axis.place(threads, times))

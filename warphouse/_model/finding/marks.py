@@ -48,7 +48,7 @@ class Marks(NamedTuple):
     def outermost_by_thread(self) -> "Marks":
         """Those that no other of their thread encloses. Each thread's are together, and in order."""
         axis = ThreadAxis(self.threads, self.starts, self.ends)
-        return self.only(_unenclosed(axis.place(self.threads, self.starts), axis.place(self.threads, self.ends)))
+        return self.only(_unenclosed(axis.starts, axis.ends))
 
 
 def _unenclosed(starts: Integers, ends: Integers) -> Integers:
