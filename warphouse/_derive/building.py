@@ -58,6 +58,7 @@ class Builder:
         self._database = engine()
         self._inputs = Inputs(self._database, snapshot, places)
         self._units = Units(snapshot, self._inputs.query_whole)
+        self._is_large = False  # Whether what is missing fills more than one batch.
 
     def build(self, present: set[str]) -> None:
         """`present` is the derived files that exist."""
@@ -67,14 +68,14 @@ class Builder:
             limit_memory(self._database, _MEGABYTES_PER_THREAD * max(self._threads, 2))
             load = self._missing_load(present)
             self._database.execute(f"SET threads = {1 if load < _LEAST_SHARED_LOAD else self._threads}")
-            is_large = load > 1
-            progress = Progress(self._shelf, self._index, is_shown=is_large)
+            self._is_large = load > 1
+            progress = Progress(self._shelf, self._index, is_shown=self._is_large)
 
             def update(derivation: Derivation) -> None:
                 self._update(derivation, self._change(derivation, present), progress)
 
             # Two derivations of a large load would each hold their arrays, and one already keeps every core busy.
-            in_order_of_need(update, DERIVATIONS, 1 if is_large else self._threads)
+            in_order_of_need(update, DERIVATIONS, 1 if self._is_large else self._threads)
 
     def _missing_load(self, present: set[str]) -> float:
         """What is to be built, in batches. The first derivation and the last stand for the others."""
@@ -105,7 +106,6 @@ class Builder:
         for number, batch in enumerate(self._units.in_batches(change.missing)):
             if number:
                 note()
-                _release_freed_memory()
             files += self._build_batch(derivation, batch)
             units.update(unit.id for unit in batch)
         files = self._merged(files)
@@ -156,6 +156,8 @@ class Builder:
         shared_keys = table_of(self._units.shared_keys, _SHARED_KEYS) if has_keys else None
 
         def write(result: Result) -> DerivedFile:
+            if self._is_large:
+                _release_freed_memory()
             table, rows = result
             rows = with_units(rows, batch, derivation.key)
             # Removing a run rewrites only the files that have its rows, so no other may hold its names.
@@ -171,6 +173,6 @@ class Builder:
 
 
 def _release_freed_memory() -> None:
-    """Allocators keep what one batch freed, and the next one's arrays would come on top of that."""
+    """Allocators keep what each thread has freed, and another thread's arrays would come on top of that."""
     pa.default_memory_pool().release_unused()
     pa.system_memory_pool().release_unused()

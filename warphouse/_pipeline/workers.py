@@ -83,6 +83,7 @@ def local_workers(worthwhile: bool) -> Iterator[Workers]:
     except BaseException:
         for process in list((executor._processes or {}).values()):
             os.kill(process.pid, signal.SIGTERM)
-        raise
-    finally:
         executor.shutdown()
+        raise
+    # Workers take tens of milliseconds to give back their memory, and nothing depends on that.
+    threading.Thread(target=executor.shutdown).start()

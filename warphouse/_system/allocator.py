@@ -12,6 +12,7 @@ _MOST_KEPT_BYTES = 64 << 20
 _GROWTH_BYTES = 4 << 20
 _LARGEST_REUSED_BYTES = 32 << 20  # The most that glibc allows.
 _THREADS_PER_ARENA = 2  # What a thread frees serves only those of its arena, and those take turns at its lock.
+_LEAST_ARENAS = 6  # Even on two cores, this many threads plan statements and write files at once.
 
 
 def reuse_freed_memory() -> None:
@@ -27,4 +28,4 @@ def reuse_freed_memory() -> None:
     mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT_BYTES)
     mallopt(_M_TOP_PAD, _GROWTH_BYTES)
     mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED_BYTES)
-    mallopt(_M_ARENA_MAX, max(worker_count() // _THREADS_PER_ARENA, 1))
+    mallopt(_M_ARENA_MAX, max(worker_count() // _THREADS_PER_ARENA, _LEAST_ARENAS))

@@ -73,10 +73,13 @@ def _bursts(launched: Launched) -> tuple[Integers, Integers]:
 
 def _outer_ranges(marks: ProcessMarks, host: HostTimes, cuts: Integers) -> Marks:
     """The outermost ranges that no cut divides."""
+    # A range is divided if it holds both the last call before a cut and the first one after it.
+    inner = cuts[(cuts > 0) & (cuts < len(host.calls))]
+    calls_before, calls_after = host.calls[inner - 1], np.append(host.calls[inner], -MISSING)
 
     def is_within_turn(each: Marks) -> Flags:
-        firsts, afters = np.searchsorted(host.calls, each.starts), np.searchsorted(host.calls, each.ends)
-        within: Flags = np.searchsorted(cuts, firsts, side="right") >= np.searchsorted(cuts, afters)
+        next_cuts = np.searchsorted(calls_before, each.starts)
+        within: Flags = each.ends <= calls_after[next_cuts]
         return within & ~marks.names.is_library[each.name_ids]
 
     return longest(marks.by_thread(is_within_turn))
