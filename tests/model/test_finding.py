@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from warphouse._model.finding.launched import Launched, Trait
 from warphouse._model.finding.marks import MarkNames, ProcessMarks
 from warphouse._model.finding.outline import find_outline
+from warphouse._model.finding.steps import _outer_ranges
 from warphouse._model.finding.timing import HostTimes
 from warphouse._model.finding.turns import TRAIN
 from warphouse._model.finding.unmarked import by_evidence
@@ -142,3 +143,19 @@ def test_the_replays_of_a_training_graph_are_the_steps_and_not_its_eager_warm_up
     turns = by_evidence(launched).turns
     assert turns.cuts[:-1][turns.is_whole].tolist() == list(range(30, 110, 10))
     assert set(turns.kinds[turns.is_whole]) == {TRAIN}
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.integers(0, 12), min_size=1, max_size=6),
+    st.sets(st.integers(0, 6)),
+    st.integers(0, 12),
+    st.integers(1, 12),
+)
+def test_a_range_is_in_one_turn_unless_it_holds_launches_of_two(calls, cuts, start, length):
+    calls, cuts = sorted(calls), sorted(cut for cut in cuts if cut <= len(calls))
+    turns = {sum(cut <= place for cut in cuts) for place, call in enumerate(calls) if start <= call < start + length}
+    none = np.zeros(0, np.int64)
+    marks = process_marks([set()], [(start, length, 1, 0)])
+    kept = _outer_ranges(marks, HostTimes(np.array(calls), 0, none, none), np.array(cuts, np.int64))
+    assert kept.starts.tolist() == ([start] if len(turns) < 2 else [])

@@ -148,3 +148,11 @@ def test_the_command_imports_no_pandas_and_for_an_unchanged_file_no_arrow(progra
     torch(run / "t.json", [K()])
     assert imported() == {"pyarrow"}
     assert imported() == set()
+
+
+@pytest.mark.usefixtures("no_derivations")
+def test_a_plug_in_with_a_built_in_format_is_used_in_its_place(wh, run, install, monkeypatch):
+    monkeypatch.setattr(Claiming, "format", "torch-trace")
+    install(Claiming)
+    wh.ingest(torch(run / "t.json", [K(ns=7)]).parent)
+    assert column(wh, DURATIONS) == [1]
