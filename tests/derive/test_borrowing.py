@@ -47,6 +47,8 @@ def house(tmp_path_factory):
     nsys(root / "steps" / "t", [K("fill", 0, call=-5), *step(10_000), *step(20_000)], [("step 0", 10_000, 20_000, 1)])
     nsys(root / "own ranges" / "t", step(0), [("mine", 0, 3000, 1)])
     nsys(root / "other shapes" / "t", step(0, grid=2))
+    torch(root / "both" / "t.json", step(0), [("z", 0, 9000, 1), ("y", 5, 7000, 1), ("x", 6, 3000, 1)])
+    nsys(root / "both" / "t", step(0), [("y", 20_000, 21_000, 1)])
     graph_trace(root / "eager" / "t.json", eager=True, captured=False)
     graph_trace(root / "capture" / "t.json", eager=False, captured=True)
     graph_trace(root / "forked" / "t.json", eager=False, captured=True, forks=True)
@@ -71,6 +73,10 @@ def test_another_timeline_lends_operators_and_ranges_but_not_its_step_numbers(co
 
 def test_a_launch_keeps_its_own_ranges(context):
     assert context("own ranges")["range_path"].to_list() == [["mine"], ["mine"], ["forward"], ["forward"], None]
+
+
+def test_a_range_that_the_timeline_records_elsewhere_is_left_out_of_a_borrowed_path(context):
+    assert context("both")["range_path"].to_list() == [["z", "x"], ["z", "x"], ["z"], ["z"], ["z"]]
 
 
 def test_the_same_kernels_with_other_grids_lend_too(context):

@@ -38,13 +38,6 @@ best AS (
     GROUP BY record_id
 ),
 
-own_names AS (
-    SELECT source_id, list(DISTINCT name) AS own_names
-    FROM ranges
-    WHERE kind = 'range' AND NOT _is_step(name)
-    GROUP BY source_id
-),
-
 offered AS (
     SELECT
         r.run,
@@ -59,6 +52,7 @@ offered AS (
         best.ranges[1] AS range_origin,
         best.ranges[2] AS ranges,
         _is_graph_launch(r.call_name) IS true AS is_replay,
+        length(_without_steps(r.range_path)) = 0 AS lacks_ranges,
         -- The ranges around the whole of the eager step are not the graph's.
         _common_prefix(min(best.ranges[2]) OVER one_call, max(best.ranges[2]) OVER one_call)
             AS around_all
@@ -67,18 +61,38 @@ offered AS (
     WINDOW one_call AS (PARTITION BY r.source_id, r.process_id, r.native_id)
 ),
 
+offered_paths AS (
+    SELECT source_id, ranges, min(record_id) AS path_id
+    FROM offered
+    WHERE lacks_ranges
+    GROUP BY source_id, ranges
+),
+
+offered_names AS (
+    SELECT source_id, path_id, unnest(ranges) AS name, generate_subscripts(ranges, 1) AS depth
+    FROM offered_paths
+),
+
+-- A timeline that records a range shows where it is not. A server has a name for each request, so
+-- the names are joined: a list of them all would be searched for each launch.
+unrecorded_paths AS (
+    SELECT path_id, list(name ORDER BY depth) AS unrecorded
+    FROM offered_names
+    ANTI JOIN (FROM ranges WHERE kind = 'range') USING (source_id, name)
+    GROUP BY path_id
+),
+
 taken AS (
     SELECT
         *,
         CASE
             WHEN range_origin = 'graph capture' THEN ranges
             WHEN is_replay THEN ranges[around_all + 1:]
-            -- A launch's own ranges stand. A timeline that records a range shows where it is not.
-            WHEN length(_without_steps(range_path)) = 0
-                THEN [name FOR name IN ranges IF NOT list_contains(coalesce(own_names, []), name)]
+            WHEN lacks_ranges THEN unrecorded  -- Otherwise a launch's own ranges stand.
         END AS added
     FROM offered
-    LEFT JOIN own_names USING (source_id)
+    LEFT JOIN offered_paths USING (source_id, ranges)
+    LEFT JOIN unrecorded_paths USING (path_id)
 )
 
 SELECT
