@@ -1,6 +1,7 @@
 """Servers keep many requests open at once, on one thread or on a thread each."""
 
 import random
+from itertools import permutations
 
 import numpy as np
 
@@ -35,6 +36,14 @@ def test_the_longest_thread_is_judged_without_the_marks_that_another_piece_enclo
     pieces = [piece((0, 100, 1), (0, 60, 2), (0, 5, 3)), piece((10, 90, 1), (70, 130, 2))]
     found = longest(pieces)
     assert (found.threads.tolist(), found.starts.tolist()) == ([2, 2], [0, 70])
+
+
+def test_the_order_of_rows_does_not_choose_among_marks_with_the_same_times():
+    rows = [(0, 10, 1, 5), (0, 10, 1, 3), (0, 10, 2, 4), (0, 10, 2, 3)]
+    for order in permutations(rows):
+        marks = Marks(*np.array(order).T)
+        assert np.column_stack(marks.outermost()).tolist() == [[0, 10, 1, 3]]
+        assert np.column_stack(longest([marks])).tolist() == [[0, 10, 2, 3]]
 
 
 def test_each_of_many_overlapping_requests_has_one_row_with_all_its_time(tmp_path):

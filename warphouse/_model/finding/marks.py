@@ -43,19 +43,19 @@ class Marks(NamedTuple):
 
     def outermost(self) -> "Marks":
         """Those that no other encloses, in order."""
-        return self.only(_unenclosed(self.starts, self.ends))
+        return self._unenclosed(self.starts, self.ends)
 
     def outermost_by_thread(self) -> "Marks":
         """Those that no other of their thread encloses. Each thread's are together, and in order."""
         axis = ThreadAxis(self.threads, self.starts, self.ends)
-        return self.only(_unenclosed(axis.starts, axis.ends))
+        return self._unenclosed(axis.starts, axis.ends)
 
-
-def _unenclosed(starts: Integers, ends: Integers) -> Integers:
-    order = outer_first(starts, ends)
-    ends = ends[order]
-    reached = np.append(MISSING, np.maximum.accumulate(ends))[:-1]
-    return order[ends > reached]
+    def _unenclosed(self, starts: Integers, ends: Integers) -> "Marks":
+        """Rows come in no certain order, so of marks with the same times, the one whose name sorts first is kept."""
+        order = outer_first(starts, ends, self.threads, self.name_ids)
+        ends = ends[order]
+        reached = np.append(MISSING, np.maximum.accumulate(ends))[:-1]
+        return self.only(order[ends > reached])
 
 
 NO_MARKS = Marks(*np.zeros((len(Marks._fields), 0), np.int64))
@@ -80,7 +80,7 @@ def longest(pieces: list[Marks]) -> Marks:
     rivals = marks.only((at_most >= (leader.ends - leader.starts).sum()) & (marks.threads != leader.threads[0]))
     marks = _joined([leader, rivals.outermost_by_thread()])
     times, firsts = _thread_times(marks), distinct_rows(marks.threads)[1]
-    best = firsts[np.lexsort((marks.starts[firsts], times[firsts]))[-1]]
+    best = firsts[np.lexsort((marks.threads[firsts], marks.starts[firsts], times[firsts]))[-1]]
     return marks.only(marks.threads == marks.threads[best])
 
 
