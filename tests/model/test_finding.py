@@ -77,6 +77,36 @@ def test_a_launch_that_is_also_made_between_two_runs_of_the_loop_does_not_hide_i
     assert [kind for kind, _ in steps_of(one_image * 2)].count("eval") == 12
 
 
+def drawn(random, kernels, count):
+    return [f"kernel {number}" for number in random.integers(kernels, size=count)]
+
+
+def test_launches_in_random_order_seldom_have_steps():
+    random = np.random.default_rng(0)
+    sizes = [(4, 300), (4, 3000), (11, 100), (30, 300)] * 25
+    assert sum(bool(steps_of(drawn(random, kernels, count))) for kernels, count in sizes) <= 5
+
+
+def assert_steps_are(turns):
+    """The last is not judged, since the capture's end may have cut it."""
+    found = steps_of([name for turn in turns for name in turn])
+    assert found[: len(turns) - 1] == [("other", len(turn)) for turn in turns[:-1]]
+
+
+def test_turns_of_uneven_length_are_steps_if_their_order_recurs():
+    assert_steps_are([["source", *["relax"] * count] for count in (2, 90, 40, 7)])
+    assert_steps_are([["source", "bounds", "reset", *["spmv", "dot", "axpy"] * count] for count in (2, 90, 40, 7)])
+    formula = drawn(np.random.default_rng(0), 4, 600)
+    assert_steps_are([["source", *formula[:count]] for count in (600, 300, 450, 200)])
+
+
+def test_turns_of_even_length_are_steps_whatever_their_order():
+    random = np.random.default_rng(0)
+    assert_steps_are([["reset", *drawn(random, 6, count)] for count in (100, 104, 97, 101, 99)])
+    from_threads = ["pack", "solve", "unpack", "swap"] * 2
+    assert_steps_are([["reset", *random.permutation(from_threads)] for _ in range(24)])
+
+
 def test_chores_with_two_periods_are_no_outer_loops():
     turns = [
         ["sort", "gather", "permute"] * (turn % 5 == 0)

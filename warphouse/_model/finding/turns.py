@@ -50,13 +50,13 @@ class Turns(NamedTuple):
         return self._replace(cuts=self.cuts + offset)
 
 
-def usual_length(cuts: Integers) -> int | None:
-    """None if the turns' lengths vary."""
+def usual_length(cuts: Integers, share: float = 0.5) -> int | None:
+    """None unless more than this share of the turns is about as long."""
     lengths = np.diff(cuts)
     if not len(lengths):
         return None
     median = int(np.sort(lengths)[(len(lengths) - 1) // 2])
-    return median if np.mean(np.abs(lengths - median) <= _EVEN_LENGTHS * median) > 0.5 else None
+    return median if np.mean(np.abs(lengths - median) <= _EVEN_LENGTHS * median) > share else None
 
 
 def with_ends(tokens: Tokens, cuts: Integers) -> Turns:

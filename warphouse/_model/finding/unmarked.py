@@ -6,6 +6,7 @@ import numpy as np
 
 from warphouse._intervals.arrays import Integers
 from warphouse._model.finding import loops
+from warphouse._model.finding.chance import is_chance
 from warphouse._model.finding.generating import pass_kinds, sample_places, sampled_passes
 from warphouse._model.finding.launched import Launched, Trait, common_start, likeness
 from warphouse._model.finding.seams import seams
@@ -72,7 +73,7 @@ def _replays(launched: Launched) -> Integers:
 def by_repetition(launched: Launched, least_turns: int = loops.LEAST_TURNS) -> Unmarked | None:
     """The turns of the outermost loop. In inference, those of the loop that calls the model."""
     loop = loops.outermost_loop(launched, least_turns)
-    if loop is None:
+    if loop is None or is_chance(launched.tokens, loop.anchors):
         return None
     trains = launched.has(Trait.UPDATE | Trait.GRADIENT).any()
     if loop.inner is not None and not trains and loops.holds_whole_models(launched, loop.inner):
