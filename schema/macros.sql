@@ -124,6 +124,10 @@ CREATE MACRO _served_batch(_name) AS coalesce(
 CREATE MACRO _is_micro_batch(_name) AS
     regexp_full_match(_name, '(?i)(micro[ _-]?(batch|step)|accum[a-z_ ]*step)[ _#:=-]*\d*');
 
+-- Whether a range's number counts a loop's turns. That of `layer 3` is a place in the program.
+CREATE MACRO _is_numbered_turn(_name) AS
+    regexp_full_match(_name, '(?i)(req(uest)?|query|batch|sample|token|frame|epoch)[ _#:=-]*\d+');
+
 -- What bounds a kernel, from its shares of the two peaks.
 CREATE MACRO _bound(_compute, _memory) AS
     CASE
@@ -165,12 +169,12 @@ CREATE MACRO _fused_sampler() AS {
 CREATE MACRO _is_graph_launch(_call_name) AS
     _call_name LIKE '%GraphLaunch%';
 
--- The names in a stored range path, less those of steps and micro-batches, whose numbers no two
--- processes share.
+-- The names in a stored range path, less those of steps, micro-batches and other turns, whose
+-- numbers no two processes share.
 CREATE MACRO _without_steps(_path) AS
     coalesce([
         _name FOR _name IN string_split(_path, chr(31))
-        IF NOT (_is_step(_name) OR _is_micro_batch(_name))
+        IF NOT (_is_step(_name) OR _is_micro_batch(_name) OR _is_numbered_turn(_name))
     ], []);
 
 -- How many items two lists share at their start.

@@ -49,6 +49,9 @@ def house(tmp_path_factory):
     nsys(root / "other shapes" / "t", step(0, grid=2))
     torch(root / "both" / "t.json", step(0), [("z", 0, 9000, 1), ("y", 5, 7000, 1), ("x", 6, 3000, 1)])
     nsys(root / "both" / "t", step(0), [("y", 20_000, 21_000, 1)])
+    served = [("request 0", 0, 9000, 1), ("layer 0", 5, 9000, 1), ("request 1", 10_000, 19_000, 1)]
+    torch(root / "served" / "t.json", [*step(0), *step(10_000)], [*served, ("layer 0", 10_005, 19_000, 1)])
+    nsys(root / "served" / "t", [kernel for turn in range(5) for kernel in step(10_000 * turn)])
     graph_trace(root / "eager" / "t.json", eager=True, captured=False)
     graph_trace(root / "capture" / "t.json", eager=False, captured=True)
     graph_trace(root / "forked" / "t.json", eager=False, captured=True, forks=True)
@@ -77,6 +80,10 @@ def test_a_launch_keeps_its_own_ranges(context):
 
 def test_a_range_that_the_timeline_records_elsewhere_is_left_out_of_a_borrowed_path(context):
     assert context("both")["range_path"].to_list() == [["z", "x"], ["z", "x"], ["z"], ["z"], ["z"]]
+
+
+def test_a_request_s_number_is_not_borrowed_but_a_layer_s_is(context):
+    assert context("served")["range_path"].to_list() == [["layer 0"]] * 25
 
 
 def test_the_same_kernels_with_other_grids_lend_too(context):
