@@ -8,6 +8,7 @@ from generated import NO_NAMES, TRAITS, outline_of, verdict, whole_steps
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from warphouse._model.finding.chance import is_chance
 from warphouse._model.finding.launched import Launched, Trait
 from warphouse._model.finding.marks import MarkNames, ProcessMarks
 from warphouse._model.finding.outline import find_outline
@@ -96,8 +97,26 @@ def assert_steps_are(turns):
 def test_turns_of_uneven_length_are_steps_if_their_order_recurs():
     assert_steps_are([["source", *["relax"] * count] for count in (2, 90, 40, 7)])
     assert_steps_are([["source", "bounds", "reset", *["spmv", "dot", "axpy"] * count] for count in (2, 90, 40, 7)])
-    formula = drawn(np.random.default_rng(0), 4, 600)
-    assert_steps_are([["source", *formula[:count]] for count in (600, 300, 450, 200)])
+
+
+def test_long_turns_of_few_kernels_are_no_chance_if_they_share_a_long_sequence():
+    random = np.random.default_rng(0)
+    formula = random.integers(4, size=600)
+
+    def is_chance_with(body):
+        turns = [[4, edge, *body(count), edge] for edge, count in enumerate((600, 300, 450, 200))]
+        tokens = np.concatenate(turns).astype(np.int32)
+        return is_chance(tokens, np.flatnonzero(tokens == 4))
+
+    assert not is_chance_with(lambda count: formula[:count])
+    assert is_chance_with(lambda count: random.integers(4, size=count))
+
+
+def test_turns_with_fixed_ends_are_steps_whatever_lies_between():
+    random = np.random.default_rng(0)
+    assert_steps_are([["source", *drawn(random, 4, count), "tally"] for count in (60, 25, 80, 41, 70)])
+    chosen = ["flip jitter gray", "crop blur turn", "flip blur turn gray", "crop jitter blur gray", "jitter blur"]
+    assert steps_of([name for each in chosen for name in ["decode", *each.split(), "normalize"]])
 
 
 def test_turns_of_even_length_are_steps_whatever_their_order():

@@ -7,6 +7,7 @@ import numpy as np
 from warphouse._intervals.arrays import Integers, distinct_rows, mixed
 from warphouse._intervals.sweeping import run_starts
 from warphouse._model.finding.launched import Tokens
+from warphouse._model.finding.loops import own_launches
 from warphouse._model.finding.turns import usual_length
 
 _SAMPLED_TURNS = 24
@@ -17,17 +18,23 @@ _LEAST_ODDS = 1.6  # In a loop, a sequence goes on as it did elsewhere this many
 
 
 def is_chance(tokens: Tokens, anchors: Integers) -> bool:
-    """Whether the turns vary in length, and no more sequences of launches recur than if they were drawn at random."""
+    """Whether nothing shows a loop: not the turns' lengths, nor their ends, nor sequences of launches that recur."""
     cuts = anchors[: _SAMPLED_TURNS + 1]
     if usual_length(cuts, _EVEN_SHARE):
         return False
+    if any(_has_fixed_neighbour(tokens, places) for places in own_launches(tokens, anchors)):
+        return False
     after = len(tokens) if len(cuts) == len(anchors) else cuts[-1]
     # One kernel may run any number of times in a row, so such a row counts as one launch.
-    firsts = cuts[0] + run_starts(tokens[cuts[0] : after])
-    if usual_length(np.searchsorted(firsts, cuts), _EVEN_SHARE):
-        return False
+    firsts = cuts[0] + run_starts(tokens[cuts[0] : after].astype(np.int64))
     order, turns = tokens[firsts], len(cuts) - 1
     return not any(_surplus_of_repeats(order, length) >= turns for length in _SEQUENCE_LENGTHS if length < len(order))
+
+
+def _has_fixed_neighbour(tokens: Tokens, places: Integers) -> bool:
+    """Whether the same launch precedes all these, or follows them. The rest of a turn may depend on the data."""
+    before, after = tokens[places[places > 0] - 1], tokens[places[places < len(tokens) - 1] + 1]
+    return any(len(each) > 1 and np.ptp(each) == 0 for each in (before, after))
 
 
 def _surplus_of_repeats(order: Tokens, length: int) -> float:
